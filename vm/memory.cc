@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <new>
 
+#include "vm/cgroup.h"
 #include "vm/errors.h"
 
 namespace limber::vm {
@@ -91,15 +91,8 @@ absl::Status SizeError(DType dtype, Dimensions shape) {
 }
 
 int64_t SystemMemoryLimit() {
-  static const int64_t limit = [] {
-    int64_t lowest = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    for (const char* path :
-         {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-      int64_t bytes = 0;
-      if (std::ifstream(path) >> bytes) lowest = std::min(lowest, bytes);
-    }
-    return lowest;
-  }();
+  static const int64_t limit =
+      std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), ReadCgroupLimits().memory_bytes);
   return limit;
 }
 

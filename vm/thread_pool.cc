@@ -13,9 +13,9 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <fstream>
 
 #include "limber/virtual_machine.h"
+#include "vm/cgroup.h"
 #include "vm/watch.h"
 
 namespace limber::vm {
@@ -256,24 +256,13 @@ int32_t ParallelFor(KernelContext* context, Task task, void* closure, int64_t co
   return status;
 }
 
-// The cgroup's quota in whole processors, rounded up.
-int64_t QuotaProcessors() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : kMaxThreads;
-}
-
 }  // namespace
 
 PoolContext::PoolContext(int threads)
     : KernelContext{.parallel_for = ParallelFor}, threads(std::clamp(threads, 1, kMaxThreads)) {}
 
 int DefaultThreadCount() {
-  static const int64_t quota = QuotaProcessors();
+  static const int64_t quota = ReadCgroupLimits().processors;
   cpu_set_t allowed;
   const int64_t processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                                  ? CPU_COUNT(&allowed)

@@ -3,6 +3,7 @@
 // A view copies nothing, and still never changes. Appending writes only rows that no view covers,
 // and any other write to rows that a live view covers first moves the cache to new memory.
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <limits>
 #include <memory>
@@ -10,44 +11,62 @@
 
 #include "absl/container/inlined_vector.h"
 #include "builtins/families.h"
+#include "limber/call_lock.h"
 
 namespace limber::builtins {
 namespace {
 
 using Sizes = absl::InlinedVector<int64_t, kMaxRank>;
 
-// What a view owns. The cache counts these to learn whether anything can still see its rows.
+// The memory of a cache, which its views share.
+struct Rows {
+  explicit Rows(Value tensor) : tensor(std::move(tensor)) {}
+  const Value tensor;  // Its first dimension is the capacity.
+  // A view may be read and dropped on any thread. This count orders its reads before a later write.
+  std::atomic<int64_t> views = 0;
+};
+
+// What a view owns.
 struct Lease final : Object {
-  explicit Lease(std::shared_ptr<const Value> rows) : rows(std::move(rows)) {}
-  const std::shared_ptr<const Value> rows;
+  explicit Lease(std::shared_ptr<Rows> leased) : rows(std::move(leased)) { ++rows->views; }
+  ~Lease() override { --rows->views; }
+  const std::shared_ptr<Rows> rows;
 };
 
 // A method that gives false has failed the call, and has left the contents as they were.
 class Cache final : public Object {
  public:
-  explicit Cache(Value reserved) : rows_(std::make_shared<Value>(std::move(reserved))) {}
+  explicit Cache(Value reserved) : rows_(std::make_shared<Rows>(std::move(reserved))) {}
+
+  // Keeps other calls out until this one ends. Were they let in between two builtins, each call
+  // would read the other's rows.
+  bool Take(CallContext& context) {
+    if (lock_.TryTake(context)) return true;
+    Fail(context, "the KV cache is in use by another call; give each call in progress its own");
+    return false;
+  }
 
   int64_t length() const { return length_; }
 
   Sizes ShapeWith(int64_t length) const {
-    Sizes shape(rows_->shape().begin(), rows_->shape().end());
+    Sizes shape(tensor().shape().begin(), tensor().shape().end());
     shape[0] = length;
     return shape;
   }
 
   bool Accepts(CallContext& context, const Value& rows) const {
-    if (rows.dtype() == rows_->dtype() && rows.rank() == rows_->rank() &&
-        rows.shape().subspan(1) == rows_->shape().subspan(1)) {
+    if (rows.dtype() == tensor().dtype() && rows.rank() == tensor().rank() &&
+        rows.shape().subspan(1) == tensor().shape().subspan(1)) {
       return true;
     }
-    Fail(context, "the KV cache holds %s rows of shape %s, but is given %s", Name(rows_->dtype()),
-         ShapeText(rows_->shape().subspan(1)), Describe(rows));
+    Fail(context, "the KV cache holds %s rows of shape %s, but is given %s", Name(tensor().dtype()),
+         ShapeText(tensor().shape().subspan(1)), Describe(rows));
     return false;
   }
 
   Value View() {
     viewed_ = std::max(viewed_, length_);
-    return Value::Tensor(rows_->dtype(), ShapeWith(length_), rows_->data(), new Lease(rows_));
+    return Value::Tensor(tensor().dtype(), ShapeWith(length_), tensor().data(), new Lease(rows_));
   }
 
   void Truncate(int64_t length) {
@@ -79,23 +98,25 @@ class Cache final : public Object {
   }
 
  private:
+  const Value& tensor() const { return rows_->tensor; }
+
   int64_t RowBytes() const {
-    int64_t bytes = ByteSize(rows_->dtype());
-    for (int64_t size : rows_->shape().subspan(1)) bytes *= size;
+    int64_t bytes = ByteSize(tensor().dtype());
+    for (int64_t size : tensor().shape().subspan(1)) bytes *= size;
     return bytes;
   }
 
   // Makes the rows from `first` to below `end` exist, out of any view's sight.
   bool Prepare(CallContext& context, int64_t first, int64_t end) {
-    if (rows_.use_count() == 1) viewed_ = 0;
-    const int64_t capacity = rows_->shape()[0];
+    if (rows_->views == 0) viewed_ = 0;
+    const int64_t capacity = tensor().shape()[0];
     if (end <= capacity && first >= viewed_) return true;
     const int64_t doubled = 2 * std::min(capacity, std::numeric_limits<int64_t>::max() / 2);
-    Value moved = NewTensor(context, rows_->dtype(),
+    Value moved = NewTensor(context, tensor().dtype(),
                             ShapeWith(end <= capacity ? capacity : std::max(end, doubled)));
     if (!moved.is_tensor()) return false;
-    std::memcpy(moved.data(), rows_->data(), length_ * RowBytes());
-    rows_ = std::make_shared<Value>(std::move(moved));
+    std::memcpy(moved.data(), tensor().data(), length_ * RowBytes());
+    rows_ = std::make_shared<Rows>(std::move(moved));
     viewed_ = 0;
     return true;
   }
@@ -103,22 +124,23 @@ class Cache final : public Object {
   void Copy(const Value& source, int64_t from, int64_t count, int64_t to) {
     const int64_t bytes = RowBytes();
     std::copy_n(static_cast<const char*>(source.data()) + from * bytes, count * bytes,
-                static_cast<char*>(rows_->data()) + to * bytes);
+                static_cast<char*>(tensor().data()) + to * bytes);
     cursor_ = to + count;
     length_ = std::max(length_, cursor_);
   }
 
-  std::shared_ptr<const Value> rows_;  // Its first dimension is the capacity.
+  CallLock lock_;  // For all below.
+  std::shared_ptr<Rows> rows_;
   int64_t length_ = 0;
   int64_t cursor_ = 0;  // The row after the last one written.
   int64_t viewed_ = 0;  // No live view has more rows.
 };
 
-// Null after a failure.
+// The cache, which is now this call's alone. Null after a failure.
 Cache* AsCache(CallContext& context, const Value& value) {
   Cache* cache = value.is(Kind::kObject) ? dynamic_cast<Cache*>(value.object()) : nullptr;
   if (cache == nullptr) Fail(context, "expected a KV cache, but got %s", Describe(value));
-  return cache;
+  return cache != nullptr && cache->Take(context) ? cache : nullptr;
 }
 
 // The cache in a call of the form (cache, rows, ...), if the rows suit it.

@@ -22,6 +22,24 @@ Value TakeResult(Frame& frame, const Step& step) {
   return std::move(*frame.At<Value>(reference.place));
 }
 
+bool HoldsCaptures(const Value& value) {
+  if (value.is(Value::Kind::kFunction)) return !value.items().empty();
+  return value.is(Value::Kind::kTuple) && std::ranges::any_of(value.items(), HoldsCaptures);
+}
+
+// An input as its call sees it. What a closure has captured is borrowed like any other input, and
+// so is never written: the caller, or another call, may be reading it.
+[[gnu::noinline]] Value Lent(const Value& input) {
+  if (!HoldsCaptures(input)) return input.Borrowed();
+  std::vector<Value> items;
+  for (const Value& item : input.items()) items.push_back(Lent(item));
+  absl::StatusOr<Value> lent = input.is(Value::Kind::kTuple)
+                                   ? Value::NewTuple(items)
+                                   : Value::NewClosure(input.callable(), items);
+  if (!lent.ok()) throw std::bad_alloc();  // It nests no deeper than `input` does.
+  return *std::move(lent);
+}
+
 }  // namespace
 
 Interpreter::Interpreter(const MachineOptions& options)
@@ -230,11 +248,16 @@ template <bool kOneInstruction>
   if (!PushFrame(routine)) return;
   Value* registers = frame_->registers();
   int devices = routine.device;
+  bool has_items = !captures.empty();
   for (const Value& argument : arguments) {
     devices |= argument.device();
+    has_items |= argument.kind() >= Value::Kind::kTuple;
     new (registers++) Value(argument.Borrowed());
   }
   for (const Value& capture : captures) new (registers++) Value(capture.Borrowed());
+  if (has_items) [[unlikely]] {
+    for (Value& input : std::span(frame_->registers(), registers)) input = Lent(input);
+  }
   if (devices != kHost) [[unlikely]] {
     if (absl::Status status = Arrive(); !status.ok()) Fail(std::move(status));
   }
@@ -270,6 +293,9 @@ template <bool kOneInstruction>
     request_ = Request::kNone;
     error_location_ = nullptr;
     pending_arguments_.clear();
+  }
+  if (has_ended_ != nullptr) [[unlikely]] {
+    *std::exchange(has_ended_, nullptr) = true;
   }
   in_call_ = false;
 }

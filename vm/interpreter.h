@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "limber/builtin.h"
+#include "limber/call_lock.h"
 #include "limber/virtual_machine.h"
 #include "vm/arena.h"
 #include "vm/program.h"
@@ -75,6 +76,7 @@ class Interpreter final : public CallContext {
 
  private:
   friend class limber::CallContext;
+  friend class limber::CallLock;
 
   // Why the loop must leave its straight path after a builtin.
   enum class Request : uint8_t { kNone, kFail, kInvoke };
@@ -140,7 +142,8 @@ class Interpreter final : public CallContext {
   PoolContext kernel_context_;
   const std::function<void(std::string_view)> print_;
   absl::Span<const Value> outputs_;
-  Watch watch_;  // In force while the kernel context points to it.
+  Watch watch_;                                   // In force while the kernel context points to it.
+  std::shared_ptr<std::atomic<bool>> has_ended_;  // Null unless the call has asked for a CallLock.
 
   DeviceTraffic traffic_;
   std::unique_ptr<Stream> stream_;  // In a call while device() is not the host.

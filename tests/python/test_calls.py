@@ -234,3 +234,34 @@ def test_the_command_is_the_native_program(tmp_path):
     command = [sys.executable, "-m", "limber", "inspect", tmp_path / "model.lmb"]
     assert "count_down" in subprocess.check_output(command, text=True)
     assert subprocess.run(command[:3] + ["nonesuch"], capture_output=True).returncode == 2
+
+
+def test_a_call_never_writes_what_an_input_closure_has_captured():
+    module = limber.compile("""
+Halver = R.Callable((), R.Tensor, purity=False)
+@I.ir_module
+class Module:
+    @R.function(pure=False)
+    def make(x: R.Tensor((1,), "float32")):
+        y = x + x
+
+        @R.function(pure=False)
+        def halve() -> R.Tensor:
+            first = R.const([0], "int64")
+            R.call_packed("vm.builtin.apply_repetition_penalty", y, first, 2.0, ty_args=R.Tuple())
+            return y
+
+        return (halve, y)
+
+    @R.function(pure=False)
+    def apply(f: Halver):
+        return f()
+
+    @R.function(pure=False)
+    def apply_first(functions: R.Tuple(Halver)):
+        f = functions[0]
+        return f()
+""")
+    halve, captured = module["make"](np.full(1, 4, "float32"))
+    for result in (halve(), module["apply"](halve), module["apply_first"]((halve,))):
+        assert (result.numpy(), captured.numpy()) == (4, 8)

@@ -60,5 +60,32 @@ TEST(Threads, EightShareAModuleWhileOthersLoadAndDrop) {
   }
 }
 
+TEST(Threads, ACallHasACacheToItselfOrFails) {
+  const Module module = Load();
+  const EntryPoint refill = module.Find("refill").value();
+  const auto borrow = [](const std::vector<float>& rows) {
+    return Value::BorrowTensor(DType::kFloat32, {std::ssize(rows)}, rows.data()).value();
+  };
+  const Value cache =
+      VirtualMachine().Call(module.Find("new_cache").value(), {borrow({1})}).value();
+  std::vector<std::jthread> threads;
+  for (int rows = 1; rows <= 4; ++rows) {
+    threads.emplace_back([&, rows] {
+      VirtualMachine machine;
+      const std::vector<float> own(rows, static_cast<float>(rows));
+      for (int successes = 0; successes < 500;) {
+        const absl::StatusOr<Value> view = machine.Call(refill, {cache, borrow(own)});
+        if (!view.ok()) {
+          ASSERT_NE(view.status().message().find("in use by another call"), std::string::npos);
+          continue;
+        }
+        ++successes;
+        ASSERT_EQ(view->element_count(), 2 * rows);
+        for (int i = 0; i < 2 * rows; ++i) ASSERT_EQ(RealAt(*view, i), rows);
+      }
+    });
+  }
+}
+
 }  // namespace
 }  // namespace limber

@@ -112,7 +112,8 @@ list(FILTER format_sources EXCLUDE REGEX "^vm/api/")
 set(vm_sources ${format_sources})
 set(format_files "bytecode|disassembler|dtype|elements|executable|file|jit_symbols|kernel_symbols"
                  "memory|module_file|module_reader|module_writer|native_code|signature|target"
-                 "cgroup|spelling|value|verifier|device/(cuda|device|device_arena|opencl)")
+                 "cgroup|interrupt|output_file|spelling|value|verifier"
+                 "device/(cuda|device|device_arena|opencl)")
 list(JOIN format_files "|" format_files)
 list(FILTER format_sources INCLUDE REGEX "^vm/(${format_files})\\.cc$")
 list(REMOVE_ITEM vm_sources ${format_sources})

@@ -14,13 +14,14 @@
 #include "compiler/diagnostic.h"
 #include "compiler/graph/printer.h"
 #include "compiler/graph/verifier.h"
+#include "compiler/interrupt.h"
 #include "compiler/loop/interpreter.h"
 #include "compiler/onnx/importer.h"
 #include "compiler/onnx/model.h"
 #include "compiler/passes/passes.h"
 #include "compiler/script/parser.h"
+#include "limber/output_file.h"
 #include "vm/errors.h"
-#include "vm/file.h"
 #include "vm/native_code.h"
 
 namespace limber::compiler {
@@ -188,7 +189,7 @@ class Compilation {
           absl::StrFormat("# After %s, which took %.1f ms.\n%s", name, took.count(),
                           Print(program_, ConstantData::kOmitted));
       LIMBER_RETURN_IF_ERROR(
-          vm::ReplaceFile(folder / absl::StrFormat("%02d-%s.py", steps_, name), {text}));
+          ReplaceFile(folder / absl::StrFormat("%02d-%s.py", steps_, name), {text}));
     }
     ++steps_;
     Verify(program_);
@@ -235,7 +236,10 @@ auto CatchingErrors(const Source& source, const Work& work) -> decltype(work()) 
   try {
     return work();
   } catch (const CompileError& error) {
+    LIMBER_RETURN_IF_ERROR(InterruptScope::Check());  // A read that was cut short ends up here.
     return absl::InvalidArgumentError(Diagnose(error, source.name, source.bytes));
+  } catch (const Interrupted& interrupted) {
+    return interrupted.reason;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(source.name + ": out of memory while compiling");
   } catch (const std::exception& error) {

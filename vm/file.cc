@@ -5,27 +5,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdio>
 
+#include "limber/interrupt.h"
 #include "vm/errors.h"
 #include "vm/memory.h"
 
 namespace limber::vm {
 namespace {
 
-absl::Status SystemError(const std::string& path) { return absl::ErrnoToStatus(errno, path); }
+constexpr int64_t kLargestRead = 16 << 20;  // An interrupt is noticed between two.
 
-bool WriteAll(int descriptor, absl::Span<const std::string_view> pieces) {
-  for (std::string_view piece : pieces) {
-    while (!piece.empty()) {
-      const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, piece.data(), piece.size()));
-      if (written < 0) return false;
-      piece.remove_prefix(written);
-    }
-  }
-  return fsync(descriptor) == 0;
-}
+absl::Status SystemError(const std::string& path) { return absl::ErrnoToStatus(errno, path); }
 
 }  // namespace
 
@@ -47,8 +39,10 @@ InputFile::~InputFile() {
 
 absl::Status InputFile::Read(void* out, int64_t bytes, int64_t offset) const {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(
-        pread(descriptor_, static_cast<char*>(out) + done, bytes - done, offset + done));
+    LIMBER_RETURN_IF_ERROR(InterruptScope::Check());
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(descriptor_, static_cast<char*>(out) + done,
+                                 std::min(bytes - done, kLargestRead), offset + done));
     if (count < 0) return SystemError(path_);
     if (count == 0) return absl::DataLossError(path_ + ": the file is truncated");
     done += count;
@@ -62,24 +56,6 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   std::string bytes(file.size(), '\0');
   LIMBER_RETURN_IF_ERROR(file.Read(bytes.data(), file.size()));
   return bytes;
-}
-
-absl::Status ReplaceFile(const std::string& path, absl::Span<const std::string_view> pieces) {
-  struct stat info;
-  if (stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    return Invalid("%s: not a regular file", path);
-  }
-  const std::string temporary = absl::StrFormat("%s.%d.tmp", path, gettid());
-  const int descriptor =
-      open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-  if (descriptor < 0) return SystemError(path);
-  absl::Status status;
-  if (!WriteAll(descriptor, pieces) || std::rename(temporary.c_str(), path.c_str()) != 0) {
-    status = SystemError(path);
-    unlink(temporary.c_str());
-  }
-  close(descriptor);
-  return status;
 }
 
 }  // namespace limber::vm

@@ -1,14 +1,12 @@
-// Reading whole files, and writing them so that no reader ever sees half of one.
+// Reading files.
 #ifndef LIMBER_VM_FILE_H_
 #define LIMBER_VM_FILE_H_
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 
 namespace limber::vm {
 
@@ -37,9 +35,6 @@ class InputFile {
 };
 
 absl::StatusOr<std::string> ReadFile(const std::string& path);
-
-// Writes `pieces` to a new file beside `path`, and renames it into place.
-absl::Status ReplaceFile(const std::string& path, absl::Span<const std::string_view> pieces);
 
 }  // namespace limber::vm
 

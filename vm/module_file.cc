@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "limber/output_file.h"
 #include "vm/errors.h"
 #include "vm/file.h"
 

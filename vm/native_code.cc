@@ -19,6 +19,7 @@
 #include "vm/errors.h"
 #include "vm/jit_symbols.h"
 #include "vm/kernel_symbols.h"
+#include "vm/llvm_interrupt.h"
 
 namespace limber::vm {
 namespace {
@@ -93,6 +94,7 @@ absl::StatusOr<std::string> Emit(std::string_view bitcode, const Target& target,
   }
   Retarget(**module, *machine, target);
 
+  InterruptGate gate(**module);
   llvm::SmallVector<char, 0> output;
   llvm::raw_svector_ostream stream(output);
   {
@@ -104,6 +106,7 @@ absl::StatusOr<std::string> Emit(std::string_view bitcode, const Target& target,
     }
     passes.run(**module);
   }
+  LIMBER_RETURN_IF_ERROR(InterruptScope::Check());
   return std::string(output.begin(), output.end());
 }
 

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "compiler/error.h"
+#include "compiler/interrupt.h"
 #include "vm/elements.h"
 
 namespace limber::compiler {
@@ -24,6 +25,7 @@ constexpr std::array kKinds = {
 };
 
 Expr Finish(ExprNode node) {
+  StopIfInterrupted();
   const auto mix = [&node](uint64_t part) {
     node.hash = std::rotl((node.hash ^ part) * 0x9e3779b97f4a7c15, 29);
   };

@@ -3,6 +3,7 @@
 #include "compiler/codegen/llvm_codegen.h"
 
 #include "compiler/codegen/llvm_emitter.h"
+#include "compiler/interrupt.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Module.h"
@@ -10,6 +11,7 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/raw_ostream.h"
 #include "vm/executable.h"
+#include "vm/llvm_interrupt.h"
 
 namespace limber::compiler {
 namespace {
@@ -74,9 +76,12 @@ std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& ch
     if (kernel.is_helper) DeclareHelper(module, kernel);
   }
   for (const PrimFunc& kernel : kernels) {
+    StopIfInterrupted();
     Locating(kernel.location, [&] { Define(module, kernel, checks, device_source); });
   }
+  vm::InterruptGate gate(module);
   Optimize(module);
+  StopIfInterrupted();
   std::string bitcode;
   llvm::raw_string_ostream stream(bitcode);
   llvm::WriteBitcodeToFile(module, stream);

@@ -7,6 +7,7 @@
 
 #include "compiler/arith/printer.h"
 #include "compiler/graph/operator.h"
+#include "compiler/interrupt.h"
 #include "limber/value.h"
 #include "vm/elements.h"
 
@@ -21,7 +22,9 @@ struct Atom::Node {
   std::shared_ptr<const Value> tensor = nullptr;
 };
 
-Atom::Atom(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+Atom::Atom(Node node) : node_(std::make_shared<const Node>(std::move(node))) {
+  StopIfInterrupted();
+}
 
 Atom::Atom() : Atom(Node()) {}
 

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "compiler/interrupt.h"
+
 namespace limber::compiler {
 namespace {
 
@@ -59,6 +61,7 @@ void VisitBindings(const Block& block, absl::FunctionRef<void(const Binding&)> v
 }
 
 void VisitLeaves(const Atom& atom, absl::FunctionRef<void(const Atom&)> visit) {
+  StopIfInterrupted();
   if (!atom.Is(Atom::Kind::kTuple)) visit(atom);
   for (const Atom& field : atom.fields()) VisitLeaves(field, visit);
 }

@@ -2,7 +2,6 @@
 #include "python/native/function.h"
 
 #include <nanobind/stl/string_view.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -22,13 +21,6 @@ namespace {
 using Values = absl::InlinedVector<Value, 4>;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
-
-// Python runs signal handlers on the main thread only, so no other need take the GIL.
-absl::Status RunSignalHandlers() {
-  if (gettid() != getpid()) return absl::OkStatus();
-  const WithGil locked;
-  return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::AbortedError("interrupted");
-}
 
 // Through sys.stdout, so that notebooks and redirections see it.
 void Print(std::string_view text) {

@@ -50,6 +50,14 @@ auto RunWithoutGil(Work work) {
   return work();
 }
 
+// For a thread without the GIL to poll with. Python runs signal handlers on the main thread only,
+// so no other need take the GIL.
+inline absl::Status RunSignalHandlers() {
+  if (gettid() != getpid()) return absl::OkStatus();
+  const WithGil locked;
+  return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::AbortedError("interrupted");
+}
+
 // Python code drops and retakes the GIL too.
 inline nb::object CallPython(nb::handle callable, const nb::tuple& arguments) {
   PyObject* result =

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "limber/compiler.h"
+#include "limber/interrupt.h"
 #include "python/native/callbacks.h"
 #include "python/native/function.h"
 #include "python/native/gil.h"
@@ -32,9 +33,21 @@ struct BoundModule {
   std::shared_ptr<Machines> machines = std::make_shared<Machines>();
 };
 
+// Runs `work` without the GIL. An exception from a signal handler, as on Ctrl-C, ends it.
+template <typename Work>
+auto RunInterruptibly(Work work) {
+  auto result = RunWithoutGil([&] {
+    const InterruptScope scope(RunSignalHandlers);
+    return work();
+  });
+  // The work may have got by without the part that was interrupted.
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return result;
+}
+
 template <typename Make>
 BoundModule MakeModule(Make make) {
-  return {ValueOrRaise(RunWithoutGil(make))};
+  return {ValueOrRaise(RunInterruptibly(make))};
 }
 
 std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -149,7 +162,7 @@ void BindModule(nb::module_& module) {
       .def(
           "save",
           [](const BoundModule& self, const Path& path) {
-            const absl::Status status = RunWithoutGil([&] { return self.module.Save(path); });
+            const absl::Status status = RunInterruptibly([&] { return self.module.Save(path); });
             if (!status.ok()) Raise(status);
           },
           "path"_a)

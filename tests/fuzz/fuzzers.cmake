@@ -1,8 +1,8 @@
 # The libFuzzer programs. Instrumented code is slow to compile, so each takes only the sources that
 # it reaches. None links LLVM.
 
-add_library(fuzzed_values STATIC vm/cgroup.cc vm/dtype.cc vm/elements.cc vm/memory.cc
-            vm/tensor_elements.cc vm/value.cc vm/device/cuda.cc vm/device/device.cc
+add_library(fuzzed_values STATIC vm/cgroup.cc vm/dtype.cc vm/elements.cc vm/interrupt.cc
+            vm/memory.cc vm/tensor_elements.cc vm/value.cc vm/device/cuda.cc vm/device/device.cc
             vm/device/device_arena.cc vm/device/opencl.cc)
 target_link_libraries(fuzzed_values PUBLIC ${abseil})
 optimize(fuzzed_values 1)

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "compiler/pipeline.h"
+#include "limber/output_file.h"
 #include "tools/cli/failure.h"
 #include "tools/cli/numpy_files.h"
 #include "vm/file.h"
@@ -20,7 +21,7 @@ class Corpora {
 
   void Add(const char* target, std::string_view bytes) {
     std::filesystem::create_directories(folder_ / target);
-    OrFail(vm::ReplaceFile(folder_ / target / absl::StrFormat("seed-%d", count_++), {bytes}));
+    OrFail(ReplaceFile(folder_ / target / absl::StrFormat("seed-%d", count_++), {bytes}));
   }
 
  private:

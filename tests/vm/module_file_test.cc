@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "limber/interrupt.h"
 #include "tests/vm/support.h"
 #include "vm/disassembler.h"
 #include "vm/file.h"
@@ -127,6 +128,12 @@ TEST_F(ModuleFileTest, ALesserHostCompilesTheBitcode) {
   }
   setenv("LIMBER_CPU", "pentium", 1);
   EXPECT_TRUE(FailsWith(Module::Load(path_), {"LIMBER_CPU", "pentium", "x86-64-v3"}));
+}
+
+TEST_F(ModuleFileTest, AnInterruptEndsCodeGeneration) {
+  const Executable executable = Sample("native");
+  const InterruptScope scope([] { return absl::AbortedError("stop"); });
+  EXPECT_TRUE(FailsWith(CompileBitcode(executable.code[0].bitcode, executable.target), {"stop"}));
 }
 
 TEST_F(ModuleFileTest, BadCodeIsAnError) {

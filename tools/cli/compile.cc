@@ -1,5 +1,6 @@
 // limber compile: source to a module file.
 #include "tools/cli/commands.h"
+#include "tools/cli/deferred_signals.h"
 #include "tools/cli/failure.h"
 #include "tools/cli/model.h"
 
@@ -8,7 +9,9 @@ namespace limber::cli {
 void CompileCommand(const Options& options) {
   RequireSource(options, "compile");
   RequireSeparateOutput(options);
-  OrFail(OpenModel(options).Save(options.output));
+  const Module module = OpenModel(options);
+  const DeferredSignals deferred;
+  OrFail(module.Save(options.output));
 }
 
 }  // namespace limber::cli

@@ -2,8 +2,10 @@
 #include "tools/cli/model.h"
 
 #include <filesystem>
+#include <optional>
 
 #include "limber/compiler.h"
+#include "tools/cli/deferred_signals.h"
 #include "tools/cli/failure.h"
 #include "tools/cli/numpy_files.h"
 #include "tools/cli/progress.h"
@@ -38,6 +40,8 @@ Module OpenModel(const Options& options) {
   if (IsModule(options.model))
     return OrFail(Module::Load(options.model, {.builtins = builtins, .open_device = false}));
   CompileOptions compile = ReadCompileOptions(options);
+  std::optional<DeferredSignals> deferred;
+  if (!compile.dump_ir_directory.empty()) deferred.emplace();
   ProgressLine line(options.model);
   compile.progress = [&](std::string_view step, double share) { line.Show(step, share); };
   return OrFail(CompileFile(options.model, compile, builtins));

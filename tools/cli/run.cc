@@ -5,6 +5,7 @@
 #include "limber/elements.h"
 #include "limber/virtual_machine.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/deferred_signals.h"
 #include "tools/cli/failure.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/model.h"
@@ -65,7 +66,9 @@ void RunCommand(const Options& options) {
     absl::PrintF("%s: %s\n", result.name, Describe(result.value));
     if (result.value.is_tensor()) absl::PrintF("%s\n", FormatElements(result.value));
   }
-  if (!options.output.empty()) WriteNpz(options.output, arrays);
+  if (options.output.empty()) return;
+  const DeferredSignals deferred;
+  WriteNpz(options.output, arrays);
 }
 
 }  // namespace limber::cli

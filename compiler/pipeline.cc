@@ -71,7 +71,7 @@ constexpr Pass kPasses[] = {
     {"schedule", Role::kKernelOptimisation, Schedule},
     {"launch-kernels", Role::kRequired, LaunchKernels},
     {"allocate-outputs", Role::kRequired, OnAnyTarget<AllocateOutputs>},
-    {"plan-memory", Role::kOptimisation, OnAnyTarget<PlanMemory>},
+    {"plan-memory", Role::kOptimisation, PlanMemory},
     {"lower-builtins", Role::kRequired, OnAnyTarget<LowerBuiltins>},
     {"lower-shapes", Role::kRequired, OnAnyTarget<LowerShapes>},
 };

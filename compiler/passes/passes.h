@@ -72,7 +72,7 @@ void LaunchKernels(Program& program, const vm::Target& target);
 void AllocateOutputs(Program& program);
 
 // Temporaries get offsets in shared frame storage.
-void PlanMemory(Program& program);
+void PlanMemory(Program& program, const vm::Target& target);
 
 // A function that ends by calling a closure leaves the check of that result to its callers.
 // LowerBuiltins starts with this.

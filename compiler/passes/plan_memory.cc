@@ -14,6 +14,7 @@
 #include "compiler/passes/lifetimes.h"
 #include "compiler/passes/lowering.h"
 #include "compiler/passes/passes.h"
+#include "limber/value.h"
 
 namespace limber::compiler {
 namespace {
@@ -63,6 +64,9 @@ struct Bin {
 
 class RegionPlan {
  public:
+  // With `separates_bins`, each bin is a storage of its own.
+  explicit RegionPlan(bool separates_bins) : separates_bins_(separates_bins) {}
+
   // Call in order of allocation.
   void Add(const Binding& allocation, const Lifetime& lifetime) {
     while (!busy_until_.empty() && busy_until_.begin()->first < lifetime.first) {
@@ -126,7 +130,10 @@ class RegionPlan {
     Expr offset = 0;
     int symbolic_bins = 0;
     for (Bin* bin : order) {
-      if (!bin->IsStatic() && ++symbolic_bins > kMostSymbolicBinsPerStorage) {
+      const bool is_full = separates_bins_
+                               ? bin != order.front()
+                               : !bin->IsStatic() && ++symbolic_bins > kMostSymbolicBinsPerStorage;
+      if (is_full) {
         sizes.emplace_back(0);
         offset = 0;
         symbolic_bins = 1;
@@ -141,6 +148,7 @@ class RegionPlan {
     return sizes;
   }
 
+  const bool separates_bins_;
   std::vector<Bin> bins_;
   std::vector<size_t> free_;  // In the order freed.
   std::multimap<int, size_t> busy_until_;
@@ -150,7 +158,8 @@ class RegionPlan {
 
 class Planner {
  public:
-  explicit Planner(AtomMap<Lifetime> lifetimes) : lifetimes_(std::move(lifetimes)) {}
+  Planner(AtomMap<Lifetime> lifetimes, const vm::Target& target)
+      : lifetimes_(std::move(lifetimes)), target_(target) {}
 
   void Plan(Block& block) {
     const size_t outer_symbols = symbol_trail_.size();
@@ -184,15 +193,21 @@ class Planner {
 
   void PlanRegion(std::span<Binding> region, std::vector<Binding>& planned) const {
     std::map<int64_t, RegionPlan> plans;  // By device.
+    const auto plan_of = [&](const Binding& allocation) -> RegionPlan& {
+      const int64_t device = allocation.arguments[2].integer();
+      // OpenCL may limit one allocation to a quarter of the device's memory.
+      const bool separates_bins = device != kHostIndex && target_.device() == kOpenCl;
+      return plans.try_emplace(device, separates_bins).first->second;
+    };
     for (const Binding& binding : region) {
       if (!binding.Is("builtin.alloc_tensor")) continue;
       const Lifetime& lifetime = lifetimes_.at(binding.variable);
-      if (!lifetime.escapes) plans[binding.arguments[2].integer()].Add(binding, lifetime);
+      if (!lifetime.escapes) plan_of(binding).Add(binding, lifetime);
     }
     for (Binding& binding : region) {
       if (!binding.Is("builtin.alloc_tensor")) {
         planned.push_back(std::move(binding));
-      } else if (RegionPlan& plan = plans[binding.arguments[2].integer()]; plan.Holds(binding)) {
+      } else if (RegionPlan& plan = plan_of(binding); plan.Holds(binding)) {
         plan.Place(binding, planned);
       } else {
         AppendWithOwnStorage(binding, planned);
@@ -201,16 +216,17 @@ class Planner {
   }
 
   const AtomMap<Lifetime> lifetimes_;
+  const vm::Target& target_;
   ExprSet symbols_;
   Exprs symbol_trail_;
 };
 
 }  // namespace
 
-void PlanMemory(Program& program) {
+void PlanMemory(Program& program, const vm::Target& target) {
   AllocateOutputs(program);
   for (Function& function : program.functions) {
-    Planner(FindLifetimes(program, function)).Plan(function.body);
+    Planner(FindLifetimes(program, function), target).Plan(function.body);
   }
   CheckMemoryPlan(program);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <new>
+#include <string_view>
 #include <utility>
 
 #include "limber/device.h"
@@ -42,11 +43,35 @@ Value Import(AnyArray array, absl::StatusOr<Value> (*convert)(const DLTensor&)) 
       .On(value.device());
 }
 
+bool IsOnCuda(nb::handle object) {
+  // NumPy's arrays are the common case, in which asking would show in the cost of a call.
+  if (std::string_view(Py_TYPE(object.ptr())->tp_name) == "numpy.ndarray") return false;
+  const nb::object locate = nb::getattr(object, "__dlpack_device__", nb::none());
+  return !locate.is_none() && nb::int_(locate()[0]).equal(nb::int_(+kDLCUDA));
+}
+
+// The array's library may still be writing it. Given a stream, it makes that stream wait for the
+// writes. Limber's own stream always waits for CUDA's legacy default stream.
+nb::object CapsuleOfCudaArray(nb::handle object) {
+  using nb::literals::operator""_a;
+  constexpr int kLegacyDefaultStream = 1;
+  const nb::object produce = object.attr("__dlpack__");
+  try {
+    return produce("stream"_a = kLegacyDefaultStream, "max_version"_a = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    // DLPack has a consumer ask again if the producer is too old to know of versions.
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return produce("stream"_a = kLegacyDefaultStream);
+}
+
 // `access` is nb::ro, or nothing for a writable array.
 template <typename... Access>
 std::optional<AnyArray> TryArray(nb::handle object) {
+  // nanobind passes no stream.
+  const nb::object source = IsOnCuda(object) ? CapsuleOfCudaArray(object) : nb::borrow(object);
   nb::ndarray<Access...> array;
-  if (!nb::try_cast(object, array, /*convert=*/false) || !array.is_valid()) return std::nullopt;
+  if (!nb::try_cast(source, array, /*convert=*/false) || !array.is_valid()) return std::nullopt;
   return AnyArray(array);
 }
 
@@ -94,13 +119,21 @@ nb::object ToCapsule(nb::pointer_and_handle<Tensor> tensor, nb::handle stream,
       .attr("__dlpack__")("max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 
+// A tensor that Python holds must be finished, since ToCapsule hands it on to any stream. Reading
+// an element waits for the writes that a CUDA array's library has queued.
+Value Finished(Value tensor) {
+  if (tensor.device() != kCuda || tensor.element_count() == 0) return tensor;
+  ValueOrRaise(RunWithoutGil([&] { return MoveTo(kHost, tensor.View(tensor.dtype(), {}, 0)); }));
+  return tensor;
+}
+
 nb::object FromArray(nb::handle object) {
   if (AsTensor(object) != nullptr) return nb::borrow(object);
   if (std::optional<AnyArray> array = TryArray<>(object)) {
-    return NewTensorObject(Import(*std::move(array), FromDLPack), true);
+    return NewTensorObject(Finished(Import(*std::move(array), FromDLPack)), true);
   }
   if (std::optional<Value> value = ImportArray(object)) {
-    return NewTensorObject(*std::move(value), false);
+    return NewTensorObject(Finished(*std::move(value)), false);
   }
   nb::raise_type_error("expected an array, but got %s", Py_TYPE(object.ptr())->tp_name);
 }

@@ -11,6 +11,7 @@
 #include "compiler/graph/printer.h"
 #include "compiler/graph/traverse.h"
 #include "compiler/graph/verifier.h"
+#include "compiler/passes/passes.h"
 #include "compiler/script/parser.h"
 #include "gtest/gtest.h"
 
@@ -38,6 +39,8 @@ class Module:
             C[i] = A[i] + B[i]
 )" + functions;
 }
+
+inline void PlanForCpu(Program& program) { PlanMemory(program, vm::FindTarget("x86-64").value()); }
 
 // Also checks that what each pass leaves is well formed, and can be read back.
 inline Program After(std::initializer_list<void (*)(Program&)> passes,

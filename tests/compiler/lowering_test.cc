@@ -94,7 +94,7 @@ TEST(LowerBuiltins, ReshapesToALiteralABoundVariableOrATensorsValues) {
 }
 
 TEST(LowerBuiltins, MakesNoObjectForWhatOnlyKernelsUse) {
-  const Program program = After({PlanMemory, LowerBuiltins}, R"(
+  const Program program = After({PlanForCpu, LowerBuiltins}, R"(
     @R.function
     def main(x: R.Tensor((2, 2), "float32")):
         cls = Module

@@ -38,7 +38,7 @@ std::vector<std::string> Offsets(const Program& program) {
 }
 
 TEST(PlanMemory, GivesABoolTensorOneBytePerElement) {
-  const Program program = After({Decompose, Legalize, PlanMemory}, R"(
+  const Program program = After({Decompose, Legalize, PlanForCpu}, R"(
     @R.function
     def main(x: R.Tensor((2, 3), "float32")):
         mask = R.astype(x, "bool")
@@ -48,7 +48,7 @@ TEST(PlanMemory, GivesABoolTensorOneBytePerElement) {
 }
 
 TEST(PlanMemory, ReusesBinsAcrossDTypesAndAlignsAllButTheLast) {
-  const Program program = After({Decompose, Legalize, PlanMemory}, R"(
+  const Program program = After({Decompose, Legalize, PlanForCpu}, R"(
     @R.function
     def main(x: R.Tensor((5,), "float32")):
         a = R.astype(x, "int8")
@@ -62,7 +62,7 @@ TEST(PlanMemory, ReusesBinsAcrossDTypesAndAlignsAllButTheLast) {
 }
 
 TEST(PlanMemory, GrowsABinToTheLargerOfTwoUnrelatedSizes) {
-  const Program program = After({PlanMemory}, R"(
+  const Program program = After({PlanForCpu}, R"(
     @R.function
     def main(x: R.Tensor(("n",), "float32"), y: R.Tensor(("m",), "float32")):
         n, m = T.int64(), T.int64()
@@ -79,7 +79,7 @@ TEST(PlanMemory, GrowsABinToTheLargerOfTwoUnrelatedSizes) {
 
 // `a` is reached again, by `route`, after `b` and `c` are made.
 std::vector<std::string> OffsetsWhenUsedThrough(const std::string& route) {
-  return Offsets(After({PlanMemory}, R"(
+  return Offsets(After({PlanForCpu}, R"(
     @R.function
     def main(x: R.Tensor((4,), "float32"), flag: R.Tensor((), "bool")):
         cls = Module
@@ -105,7 +105,7 @@ TEST(PlanMemory, FollowsEveryKindOfAliasIntoABranch) {
 
 TEST(PlanMemory, GivesWhatEscapesStorageOfItsOwn) {
   const auto storages = [](const std::string& use) {
-    return Storages(After({PlanMemory}, R"(
+    return Storages(After({PlanForCpu}, R"(
     @R.function(private=True)
     def other(x: R.Tensor((4,), "float32")) -> R.Tensor((4,), "float32"):
         return x
@@ -124,7 +124,7 @@ TEST(PlanMemory, GivesWhatEscapesStorageOfItsOwn) {
 }
 
 TEST(PlanMemory, StartsARegionAtEachBranchAndEachNewSymbol) {
-  const Program program = After({PlanMemory}, R"(
+  const Program program = After({PlanForCpu}, R"(
     @R.function
     def main(x: R.Tensor((4,), "float32"), y: R.Tensor, flag: R.Tensor((), "bool")):
         k = T.int64()
@@ -156,7 +156,7 @@ TEST(PlanMemory, PlansThousandsOfLiveSymbolicTensors) {
     def main(x: R.Tensor(("n",), "float32")):
         n = T.int64()
 )" + makes + uses + "        return x\n"));
-  PlanMemory(program);
+  PlanForCpu(program);
   EXPECT_EQ(Storages(program).size(), (kCount + 31) / 32);
 }
 

@@ -131,4 +131,4 @@ def test_only_running_needs_a_device(call, tmp_path):
 
 def test_cuda_says_that_its_compiler_is_missing(call, tmp_path):
     compile_it = ["compile", call([1], 0)[0], "-o", tmp_path / "model.lmb", "--target", "cuda"]
-    assert "needs the toolkit's NVRTC" in limber(*compile_it, status=1, LIMBER_NVRTC="absent.so")
+    assert "needs NVRTC" in limber(*compile_it, status=1, LIMBER_NVRTC="absent.so")

@@ -13,22 +13,26 @@ namespace {
 
 using Handle = void*;
 constexpr int kOutOfMemory = 2;
+constexpr int kMemoryPoolsSupported = 115;  // An attribute of a device.
 
 // Declared here, so that building needs no CUDA toolkit. Each returns 0 or an error's number.
 struct Api : SharedLibrary {
-  Api() : SharedLibrary("libcuda.so.1", "the CUDA driver is missing") {}
+  Api() : SharedLibrary({"libcuda.so.1"}, "the CUDA driver is missing") {}
 
   int (*Init)(unsigned) = Find("cuInit");
   int (*GetErrorString)(int, const char**) = Find("cuGetErrorString");
   int (*DeviceGet)(int*, int) = Find("cuDeviceGet");
+  int (*DeviceGetAttribute)(int*, int, int) = Find("cuDeviceGetAttribute");
   int (*DeviceGetName)(char*, int, int) = Find("cuDeviceGetName");
   int (*DevicePrimaryCtxRetain)(Handle*, int) = Find("cuDevicePrimaryCtxRetain");
   int (*CtxPushCurrent)(Handle) = Find("cuCtxPushCurrent_v2");
   int (*CtxPopCurrent)(Handle*) = Find("cuCtxPopCurrent_v2");
   int (*StreamCreate)(Handle*, unsigned) = Find("cuStreamCreate");
   int (*StreamSynchronize)(Handle) = Find("cuStreamSynchronize");
-  int (*MemAllocAsync)(DeviceAddress*, size_t, Handle) = Find("cuMemAllocAsync");
-  int (*MemFreeAsync)(DeviceAddress, Handle) = Find("cuMemFreeAsync");
+  int (*MemAlloc)(DeviceAddress*, size_t) = Find("cuMemAlloc_v2");
+  int (*MemFree)(DeviceAddress) = Find("cuMemFree_v2");
+  int (*MemAllocAsync)(DeviceAddress*, size_t, Handle) = FindOptional("cuMemAllocAsync");
+  int (*MemFreeAsync)(DeviceAddress, Handle) = FindOptional("cuMemFreeAsync");
   int (*MemcpyHtoD)(DeviceAddress, const void*, size_t, Handle) = Find("cuMemcpyHtoDAsync_v2");
   int (*MemcpyDtoH)(void*, DeviceAddress, size_t, Handle) = Find("cuMemcpyDtoHAsync_v2");
   int (*MemcpyDtoD)(DeviceAddress, DeviceAddress, size_t, Handle) = Find("cuMemcpyDtoDAsync_v2");
@@ -49,20 +53,30 @@ class CudaDevice final : public Device {
     if (code != 0) return absl::UnavailableError("there is no CUDA device: " + ErrorText(code));
     LIMBER_RETURN_IF_ERROR(Check(cu_.DeviceGetName(name_, sizeof name_, id), "name the device"));
     LIMBER_RETURN_IF_ERROR(Check(cu_.DevicePrimaryCtxRetain(&context_, id), "open the device"));
+    // A driver that lacks the functions of pools does not know this attribute either.
+    int pools = 0;
+    has_pools_ = cu_.DeviceGetAttribute(&pools, kMemoryPoolsSupported, id) == 0 && pools != 0;
     return Call("make a stream", cu_.StreamCreate, &stream_, 0);
   }
 
   std::string name() const override { return name_; }
 
+  int64_t largest_allocation() const override { return std::numeric_limits<int64_t>::max(); }
+
   absl::StatusOr<DeviceAddress> Allocate(int64_t bytes) override {
     DeviceAddress address = 0;
     const std::string what = absl::StrFormat("allocate %d bytes", bytes);
-    LIMBER_RETURN_IF_ERROR(Call(what.c_str(), cu_.MemAllocAsync, &address, bytes, stream_));
+    LIMBER_RETURN_IF_ERROR(has_pools_
+                               ? Call(what.c_str(), cu_.MemAllocAsync, &address, bytes, stream_)
+                               : Call(what.c_str(), cu_.MemAlloc, &address, bytes));
     return address;
   }
 
   void Free(DeviceAddress address) override {
-    Call("free memory", cu_.MemFreeAsync, address, stream_).IgnoreError();
+    if (has_pools_) return Call("free memory", cu_.MemFreeAsync, address, stream_).IgnoreError();
+    // Queued work may still use the memory, and cuMemFree does not promise to wait for it.
+    Wait().IgnoreError();
+    Call("free memory", cu_.MemFree, address).IgnoreError();
   }
 
   // The driver stages pageable memory before it returns. Pinned memory can only be a call's input,
@@ -160,6 +174,7 @@ class CudaDevice final : public Device {
   char name_[256] = {};
   Handle context_ = nullptr;
   Handle stream_ = nullptr;
+  bool has_pools_ = false;  // Whether memory can be allocated and freed in the stream's order.
 };
 
 }  // namespace

@@ -44,6 +44,8 @@ class Device {
 
   virtual std::string name() const = 0;
 
+  // The most bytes that the driver promises to allocate in one piece, however many are free.
+  virtual int64_t largest_allocation() const = 0;
   virtual absl::StatusOr<DeviceAddress> Allocate(int64_t bytes) = 0;
   virtual void Free(DeviceAddress address) = 0;
 

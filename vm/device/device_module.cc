@@ -1,4 +1,5 @@
-// The constants lie in one run of the host's memory, which is copied whole.
+// The constants lie together in the host's memory, and are copied in as few runs as the device's
+// largest allocation allows.
 #include "vm/device/device_module.h"
 
 #include <algorithm>
@@ -7,18 +8,30 @@
 #include "vm/errors.h"
 
 namespace limber::vm {
+namespace {
 
-DeviceModule::DeviceModule(const Executable& executable) : executable_(executable) {
-  char* first = nullptr;
-  char* end = nullptr;
-  for (const Value& constant : executable.constants) {
-    if (!constant.is_tensor() || constant.byte_size() == 0) continue;
-    char* data = static_cast<char*>(constant.data());
-    first = first == nullptr ? data : std::min(first, data);
-    end = std::max(end, data + constant.byte_size());
+// Borrowed storage that covers the tensors. Only one that is too large by itself makes a run of
+// more than `most_bytes`.
+std::vector<Value> CoveringRuns(std::vector<Value> constants, int64_t most_bytes) {
+  std::erase_if(constants, [](const Value& it) { return !it.is_tensor() || it.byte_size() == 0; });
+  std::ranges::sort(constants, {}, AddressOf);
+  std::vector<Value> runs;
+  for (const Value& tensor : constants) {
+    if (!runs.empty()) {
+      Value& run = runs.back();
+      const auto offset = static_cast<int64_t>(AddressOf(tensor) - AddressOf(run));
+      const int64_t grown = std::max(run.byte_size(), offset + tensor.byte_size());
+      if (grown <= most_bytes || offset < run.byte_size()) {
+        run = Value::Storage(run.data(), grown, nullptr);
+        continue;
+      }
+    }
+    runs.push_back(Value::Storage(tensor.data(), tensor.byte_size(), nullptr));
   }
-  on_host_ = Value::Storage(first, end - first, nullptr);
+  return runs;
 }
+
+}  // namespace
 
 absl::Status DeviceModule::Open() {
   const std::lock_guard lock(mutex_);
@@ -33,23 +46,31 @@ absl::Status DeviceModule::Load() {
   if (!executable_.device_code.entries.empty()) {
     LIMBER_ASSIGN_OR_RETURN(kernels_, device->Load(executable_.device_code));
   }
-  LIMBER_ASSIGN_OR_RETURN(on_device_, CopyOf(on_host_, target, nullptr));
+  std::vector<Run> runs;
+  for (const Value& on_host : CoveringRuns(executable_.constants, device->largest_allocation())) {
+    LIMBER_ASSIGN_OR_RETURN(Value on_device, CopyOf(on_host, target, nullptr));
+    runs.push_back({on_host, std::move(on_device)});
+  }
+  runs_ = std::move(runs);
   return absl::OkStatus();
 }
 
 void* DeviceModule::WeightAt(const void* address) const {
-  const uint64_t offset = std::bit_cast<uint64_t>(address) - AddressOf(on_host_);
-  return offset <= on_host_.byte_size() ? std::bit_cast<void*>(AddressOf(on_device_) + offset)
-                                        : nullptr;
+  const std::optional<Value> twin = Twin(Value::Tensor(DType::kUInt8, {}, address, nullptr));
+  return twin ? twin->data() : nullptr;
 }
 
 std::optional<Value> DeviceModule::Twin(const Value& memory) const {
+  if (!memory.is_tensor()) return std::nullopt;
   const bool is_on_host = memory.device() == kHost;
-  const uint64_t offset = AddressOf(memory) - AddressOf(is_on_host ? on_host_ : on_device_);
-  if (!memory.is_tensor() || offset >= on_host_.byte_size()) return std::nullopt;
-  return (is_on_host ? on_device_ : on_host_)
-      .Borrowed()
-      .View(memory.dtype(), memory.shape(), static_cast<int64_t>(offset));
+  for (const auto& [on_host, on_device] : runs_) {
+    const uint64_t offset = AddressOf(memory) - AddressOf(is_on_host ? on_host : on_device);
+    if (offset >= on_host.byte_size()) continue;
+    return (is_on_host ? on_device : on_host)
+        .Borrowed()
+        .View(memory.dtype(), memory.shape(), static_cast<int64_t>(offset));
+  }
+  return std::nullopt;
 }
 
 }  // namespace limber::vm

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "vm/device/device.h"
 
@@ -14,7 +15,7 @@ namespace limber::vm {
 class DeviceModule {
  public:
   // `executable` must outlive it.
-  explicit DeviceModule(const Executable& executable);
+  explicit DeviceModule(const Executable& executable) : executable_(executable) {}
 
   // Loads the kernels and copies the weights, the first time. A module that is only saved or
   // inspected is never opened, and so needs no device.
@@ -28,11 +29,16 @@ class DeviceModule {
   std::optional<Value> Twin(const Value& memory) const;
 
  private:
+  // Storage that spans some of the constant tensors, on both sides.
+  struct Run {
+    Value on_host;
+    Value on_device;
+  };
+
   absl::Status Load();
 
   const Executable& executable_;
-  Value on_host_;  // Storage that spans every constant tensor.
-  Value on_device_;
+  std::vector<Run> runs_;
   std::unique_ptr<DeviceProgram> kernels_;
   std::mutex mutex_;
   bool is_open_ = false;

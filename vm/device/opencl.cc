@@ -23,7 +23,7 @@ constexpr DeviceAddress kMark = DeviceAddress{1} << 62;
 constexpr int64_t kLargestStaged = 16 << 20;
 
 struct Api : SharedLibrary {
-  Api() : SharedLibrary("libOpenCL.so.1", "the OpenCL driver is missing") {}
+  Api() : SharedLibrary({"libOpenCL.so.1"}, "the OpenCL driver is missing") {}
 
 #define LIMBER_CL(name) decltype(&cl##name) name = Find("cl" #name)
   LIMBER_CL(BuildProgram);
@@ -109,10 +109,16 @@ class OpenClDevice final : public Device {
     cl_int code = CL_SUCCESS;
     context_ = cl_.CreateContext(nullptr, 1, &id_, nullptr, nullptr, &code);
     if (code == CL_SUCCESS) queue_ = cl_.CreateCommandQueue(context_, id_, 0, &code);
+    if (code == CL_SUCCESS) {
+      code = cl_.GetDeviceInfo(id_, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest_allocation_,
+                               &largest_allocation_, nullptr);
+    }
     return Check(code, "open the device");
   }
 
   std::string name() const override { return NameOf(cl_, id_); }
+
+  int64_t largest_allocation() const override { return largest_allocation_; }
 
   absl::StatusOr<DeviceAddress> Allocate(int64_t bytes) override {
     const std::lock_guard lock(mutex_);
@@ -124,6 +130,13 @@ class OpenClDevice final : public Device {
     cl_int code = CL_INVALID_BUFFER_SIZE;
     if (bytes >> kOffsetBits == 0 && number < kMark >> kOffsetBits) {
       buffers_[number] = cl_.CreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &code);
+    }
+    // Some drivers give more than they promise, so the limit only explains a refusal.
+    if (code != CL_SUCCESS && bytes > largest_allocation_) {
+      return Exhausted(
+          "the OpenCL device is out of memory: %d bytes in one piece is more than its largest "
+          "allocation of %d",
+          bytes, largest_allocation_);
     }
     LIMBER_RETURN_IF_ERROR(Check(code, absl::StrFormat("allocate %d bytes", bytes).c_str()));
     unused_.pop_back();
@@ -262,6 +275,7 @@ class OpenClDevice final : public Device {
   cl_device_id id_ = nullptr;
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;
+  int64_t largest_allocation_ = 0;
   std::mutex mutex_;  // For the next two.
   std::vector<cl_mem> buffers_;
   std::vector<size_t> unused_;

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -29,23 +30,36 @@ class SharedLibrary {
     }
   };
 
-  // `need` is the start of the error: what the library is, and what it is needed for.
-  SharedLibrary(const char* file, const char* need)
-      : need_(need), handle_(dlopen(file, RTLD_NOW | RTLD_LOCAL)) {
-    if (handle_ == nullptr) Fail();
+  // Loads the first of `files` that it can. `need` is the start of the error: what the library is,
+  // and what it is needed for.
+  SharedLibrary(const std::vector<const char*>& files, const char* need) : need_(need) {
+    for (const char* file : files) {
+      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) break;
+      Fail();
+    }
+    if (handle_ != nullptr) status_ = absl::OkStatus();
   }
 
   Symbol Find(const char* name) {
-    void* address = status_.ok() ? dlsym(handle_, name) : nullptr;
-    if (status_.ok() && address == nullptr) Fail();
-    return {address};
+    const Symbol symbol = FindOptional(name);
+    if (status_.ok() && symbol.address == nullptr) Fail();
+    return symbol;
+  }
+
+  // Null if this version of the library lacks it.
+  Symbol FindOptional(const char* name) const {
+    return {status_.ok() ? dlsym(handle_, name) : nullptr};
   }
 
  private:
-  void Fail() { status_ = absl::UnavailableError(absl::StrCat(need_, ": ", dlerror())); }
+  void Fail() {
+    const std::string start = status_.ok() ? need_ : std::string(status_.message());
+    status_ = absl::UnavailableError(absl::StrCat(start, status_.ok() ? ": " : "\n", dlerror()));
+  }
 
   const char* need_;
-  void* handle_;
+  void* handle_ = nullptr;
   absl::Status status_;
 };
 

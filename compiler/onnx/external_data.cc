@@ -2,7 +2,6 @@
 
 #include "compiler/onnx/external_data.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
@@ -12,10 +11,6 @@ namespace limber::compiler::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool Contains(const fs::path& folder, const fs::path& file) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
 
 int64_t Count(const ExternalEntries& entries, const char* key, int64_t otherwise) {
   const auto found = entries.find(key);
@@ -39,17 +34,10 @@ std::string ExternalData::PathOf(const ExternalEntries& entries) const {
     Fail("the external data ", location, " cannot be found from a model's bytes; give its path");
   }
   const fs::path relative = fs::path(location).lexically_normal();
-  const fs::path folder = fs::absolute(*model_path_).parent_path();
-  if (relative.is_relative() && !Contains("..", relative)) {
-    std::error_code error;
-    const fs::path target = fs::canonical(folder / relative, error);
-    if (error) Fail("the external data ", (folder / relative).string(), ": ", error.message());
-    if (Contains(fs::canonical(folder), target) ||
-        Contains(fs::canonical(*model_path_).parent_path(), target)) {
-      return folder / relative;
-    }
+  if (relative.is_absolute() || relative.native() == ".." || relative.native().starts_with("../")) {
+    Fail("the external data ", location, " lies outside the model's folder");
   }
-  Fail("the external data ", location, " lies outside the model's folder");
+  return fs::absolute(*model_path_).parent_path() / relative;
 }
 
 ExternalData::Span ExternalData::Find(const ExternalEntries& entries, int64_t bytes) const {

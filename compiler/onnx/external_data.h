@@ -22,8 +22,8 @@ class ExternalData {
   explicit ExternalData(std::optional<std::string> model_path)
       : model_path_(std::move(model_path)) {}
 
-  // The file that `entries` names. It lies in the model's folder or below, once links are followed.
-  // If the model is itself a link, as in a download cache, its target's folder counts too.
+  // The file that `entries` names, which need not exist. Its path lies in the folder of the model's
+  // path, or below. No link is resolved: in a download cache, each leads to a different folder.
   std::string PathOf(const ExternalEntries& entries) const;
 
   struct Span {

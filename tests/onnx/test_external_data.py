@@ -26,20 +26,30 @@ def test_a_range_of_the_file_is_read(tmp_path):
     assert_same(run(model, {}, tmp_path), [DATA[2:5]])
 
 
-def test_a_download_cache_links_both_files_into_another_folder(tmp_path):
-    blob = save(tmp_path / "blobs", location="model.data")
-    (tmp_path / "snapshot").mkdir()
+@pytest.mark.parametrize("folder", ["blobs/12", "blobs/34"])
+def test_a_download_cache_links_each_file_into_some_folder(tmp_path, folder):
+    for name in "snapshot", "blobs/12", "blobs/34":
+        (tmp_path / name).mkdir(parents=True)
+    blob = save(tmp_path / "blobs/12", location="model.data")
+    (DATA + 1).tofile(tmp_path / folder / "hash")
     (tmp_path / "snapshot" / "model.onnx").symlink_to(blob)
-    (tmp_path / "snapshot" / "model.data").symlink_to(blob.parent / "weights.bin")
-    assert_same(run(tmp_path / "snapshot" / "model.onnx", {}, tmp_path), [DATA[:3]])
+    (tmp_path / "snapshot" / "model.data").symlink_to(f"../{folder}/hash")
+    assert_same(run(tmp_path / "snapshot" / "model.onnx", {}, tmp_path), [DATA[:3] + 1])
 
 
-@pytest.mark.parametrize("location", ["../outside.bin", "a/../../outside.bin", "link", None])
+@pytest.mark.parametrize("location", ["../outside.bin", "a/../../outside.bin", "..", None])
 def test_a_path_cannot_leave_the_folder(tmp_path, location):
     DATA.tofile(tmp_path / "outside.bin")
     model = save(tmp_path / "model", location=location or tmp_path / "outside.bin")
-    (model.parent / "link").symlink_to(tmp_path / "outside.bin")
     assert "outside the model's folder" in limber("run", model, status=1)
+
+
+def test_a_path_cannot_climb_from_the_target_of_a_link(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (DATA + 1).tofile(tmp_path / "weights.bin")
+    model = save(tmp_path / "model", location="link/../weights.bin")
+    (model.parent / "link").symlink_to(tmp_path / "elsewhere")
+    assert_same(run(model, {}, tmp_path), [DATA[:3]])
 
 
 @pytest.mark.parametrize(

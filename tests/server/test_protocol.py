@@ -86,6 +86,17 @@ def test_every_dtype_survives_as_json(server, dtype):
     )
 
 
+def test_json_may_be_as_python_or_an_editor_writes_it(server):
+    request = as_json(x=np.array([np.nan, np.inf, -np.inf, 1], "float32"))
+    request["id"] = 'NaN " -Infinity \\'
+    for mark in "", "\ufeff":
+        status, reply = server.infer(
+            "float32", (mark + json.dumps(request, sort_keys=True)).encode()
+        )
+        assert (status, reply.get("id")) == (200, request["id"])
+        assert reply["outputs"][0]["data"] == ["NaN", "Infinity", "-Infinity", 1]
+
+
 def test_tuples_shapes_and_scalars_are_tensors(server, transport):
     client = server.client(transport)
     arrays = {"by": np.array(0.5, "float32"), "pair.1": np.array([3, 2]), "pair.0": X.ravel()}
@@ -126,6 +137,8 @@ BAD = {
     "bytes dtype": (changed(datatype="BYTES"), "'BYTES' is not supported"),
     "fraction": (changed(datatype="INT8", data=[0.5] * 6), "0.5 does not fit in INT8"),
     "range": (changed(datatype="UINT64", data=[-1] * 6), "-1 does not fit in UINT64"),
+    "integer NaN": (changed(datatype="INT8", data=[np.nan] * 6), "nan does not fit in INT8"),
+    "signed NaN": (json.dumps(changed(data=[np.nan] * 6)).replace("NaN", "-NaN"), "not valid JSON"),
     "too large": (changed(data=[1e300] * 6), "1e+300 does not fit in FP32"),
     "nesting": (changed(data=X.T.tolist()), "neither flat nor nested as (2, 3)"),
     "text": (changed(data=["1"] * 6), "not a FP32"),

@@ -20,10 +20,40 @@ using simdjson::dom::object;
 
 // A parser takes over ten times its text's size, so a thread keeps one only for small bodies.
 constexpr size_t kLargestKept = 64 << 10;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Python's json writes these without quotes, which JSON does not allow.
+constexpr std::string_view kBareWords[] = {"NaN", "Infinity", "-Infinity"};
+
+bool MentionsBareWord(std::string_view text) {
+  return text.find("NaN") != text.npos || text.find("Infinity") != text.npos;
+}
+
+// Puts quotes around each of those words that is not part of a string.
+std::string QuoteBareWords(std::string_view text) {
+  std::string quoted;
+  for (bool is_in_string = false; !text.empty();) {
+    const auto* word = std::ranges::find_if(
+        kBareWords, [&](std::string_view bare) { return !is_in_string && text.starts_with(bare); });
+    if (word != std::end(kBareWords)) {
+      quoted.append("\"").append(*word).append("\"");
+      text.remove_prefix(word->size());
+      continue;
+    }
+    is_in_string ^= text[0] == '"';
+    const std::string_view piece = text.substr(0, text[0] == '\\' ? 2 : 1);
+    quoted += piece;
+    text.remove_prefix(piece.size());
+  }
+  return quoted;
+}
 
 class Document {
  public:
   explicit Document(std::string_view text) {
+    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+    std::string quoted;
+    if (MentionsBareWord(text)) text = quoted = QuoteBareWords(text);
     thread_local simdjson::dom::parser kept;
     simdjson::dom::parser& parser = text.size() <= kLargestKept ? kept : own_;
     simdjson::error_code error =

@@ -1,5 +1,6 @@
 """Queues, deadlines, cancellation, memory, batches and draining."""
 
+import contextlib
 import json
 import signal
 import subprocess
@@ -107,6 +108,55 @@ def test_an_unread_reply_counts_against_the_server_and_is_still_sent_after_sigte
         server.process.wait(timeout=2.5)
     assert receive(unread)[1].endswith(np.ones(3000**2, "float32").tobytes())
     server.process.wait(timeout=60)
+
+
+def start_upload(server, header):
+    """Returns once the server has read the headers, and waits for the body."""
+    connection = server.connect()
+    connection.sendall(
+        b"POST /v2/models/m/infer HTTP/1.1\r\nExpect: 100-continue\r\n%s\r\n\r\n" % header
+    )
+    assert connection.recv(100).startswith(b"HTTP/1.1 100")
+    return connection
+
+
+def has_been_read(connection):
+    """Whether the kernel's queues at both ends are empty."""
+    ports = {f"{end[1]:04X}" for end in (connection.getsockname(), connection.getpeername())}
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return all(row[4] == "00000000:00000000" for row in rows if {row[1][-4:], row[2][-4:]} == ports)
+
+
+def padded(size):
+    return json.dumps(as_json(x=X)).ljust(size)
+
+
+@pytest.mark.parametrize("header", [b"Transfer-Encoding: chunked", b"Content-Length: 67108864"])
+def test_stalled_uploads_hold_no_more_than_they_sent(serve, header):
+    server = serve({"m.py": scaling(2)})
+    with contextlib.ExitStack() as stack:
+        for _ in range(20):
+            stack.enter_context(start_upload(server, header)).sendall(b"1\r\n \r\n")
+        assert server.infer("m", padded(100_000))[0] == 200
+        assert server.infer("m", iter([padded(0).encode()]))[0] == 200
+
+
+def test_bytes_that_have_arrived_count_until_their_client_leaves(serve):
+    server = serve({"m.py": scaling(2)}, "--max-held-bytes=300000")
+    with start_upload(server, b"Content-Length: 1000000") as stalled:
+        stalled.sendall(bytes(250_000))
+        # The upload that passes the limit is the one that is refused.
+        wait_for(lambda: has_been_read(stalled))
+        status, reply = server.infer("m", padded(100_000))
+        assert status == 503 and "limit of 300000" in reply["error"]
+        assert server.infer("m", padded(0))[0] == 200
+    wait_for(lambda: server.infer("m", padded(400_000))[0] == 200)
+
+
+def test_an_endless_chunk_header_is_refused(serve):
+    with start_upload(serve({}), b"Transfer-Encoding: chunked") as connection:
+        connection.sendall(b"1;" + b"x" * 200_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
 def batching(serve, size):

@@ -29,7 +29,16 @@ namespace asio = boost::asio;
 namespace beast = boost::beast;
 namespace http = beast::http;
 using asio::ip::tcp;
-using Parser = http::request_parser<http::string_body>;
+
+// A body that takes memory as its bytes arrive, whatever length its header promises.
+struct GrowingBody : http::string_body {
+  struct reader : http::string_body::reader {
+    using http::string_body::reader::reader;
+    void init(const boost::optional<uint64_t>&, beast::error_code& error) { error = {}; }
+  };
+};
+
+using Parser = http::request_parser<GrowingBody>;
 
 constexpr uint32_t kMostHeaderBytes = 16 << 10;
 constexpr int64_t kLargeBody = 64 << 10;
@@ -51,11 +60,15 @@ struct Shared {
 // Adds to a total for as long as it lives.
 class Held {
  public:
-  Held(std::atomic<int64_t>& total, int64_t amount)
-      : total_(total), amount_(amount), others_(total.fetch_add(amount)) {}
+  Held(std::atomic<int64_t>& total, int64_t amount) : total_(total) { Set(amount); }
   Held(const Held&) = delete;
   Held& operator=(const Held&) = delete;
   ~Held() { total_ -= amount_; }
+
+  void Set(int64_t amount) {
+    others_ = total_.fetch_add(amount - amount_) - amount_;
+    amount_ = amount;
+  }
 
   // One that is alone always fits.
   bool Exceeds(int64_t limit) const {
@@ -64,8 +77,8 @@ class Held {
 
  private:
   std::atomic<int64_t>& total_;
-  const int64_t amount_;
-  const int64_t others_;
+  int64_t amount_ = 0;
+  int64_t others_ = 0;  // When the amount was last set.
 };
 
 std::string Text(const tcp::endpoint& endpoint) {
@@ -111,17 +124,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     beast::error_code error =
         std::get<0>(co_await http::async_read_header(stream_, buffer_, parser, kWait));
     const Held unanswered(shared_.unanswered, error ? 0 : 1);
-    const int64_t size = error || parser.is_done()
-                             ? 0
-                             : parser.content_length().value_or(shared_.options.max_body_bytes);
-    const Held body(shared_.body_bytes, size >= kLargeBody ? size : 0);
+    Held body(shared_.body_bytes, 0);
     absl::Status refusal = error ? absl::OkStatus() : Admit(*shared_.service, View(parser.get()));
-    if (const int64_t limit = shared_.options.max_held_bytes;
-        body.Exceeds(limit) || (size > 0 && shared_.reply_bytes > limit)) {
-      refusal.Update(absl::UnavailableError(absl::StrCat("the server is at its limit of ", limit,
-                                                         " bytes of bodies or unsent replies")));
+    if (!error && refusal.ok() && !parser.is_done()) {
+      const int64_t limit = shared_.options.max_held_bytes;
+      const bool has_room = shared_.reply_bytes <= limit;
+      if (has_room) error = co_await ReadBody(parser, body);
+      if (!has_room || body.Exceeds(limit)) {
+        refusal = absl::UnavailableError(absl::StrCat("the server is at its limit of ", limit,
+                                                      " bytes of bodies or unsent replies"));
+      }
     }
-    if (!error && refusal.ok() && !parser.is_done()) error = co_await ReadBody(parser);
     if (error == http::error::body_limit) {
       refusal = absl::OutOfRangeError(absl::StrCat("the body is larger than the limit of ",
                                                    shared_.options.max_body_bytes, " bytes"));
@@ -132,6 +145,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       co_return false;
     }
     if (!refusal.ok()) {
+      std::string().swap(parser.get().body());
+      body.Set(0);
       co_await Write(ErrorReply(refusal), false, false);
       co_await Linger();
       co_return false;
@@ -144,13 +159,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
                              is_head);
   }
 
-  asio::awaitable<beast::error_code> ReadBody(Parser& parser) {
+  // Charges `held` for a large body as it arrives, and stops early if that exceeds the limit.
+  asio::awaitable<beast::error_code> ReadBody(Parser& parser, Held& held) {
     if (beast::iequals(parser.get()[http::field::expect], "100-continue")) {
       static constexpr std::string_view kGoOn = "HTTP/1.1 100 Continue\r\n\r\n";
       co_await asio::async_write(stream_, asio::buffer(kGoOn), kWait);
     }
     if (parser.content_length().value_or(kLargeBody) >= kLargeBody) buffer_.reserve(kLargeBody);
-    co_return std::get<0>(co_await http::async_read(stream_, buffer_, parser, kWait));
+    parser.eager(true);
+    beast::error_code error;
+    while (!error && !parser.is_done() && !held.Exceeds(shared_.options.max_held_bytes)) {
+      error = std::get<0>(co_await http::async_read_some(stream_, buffer_, parser, kWait));
+      if (const int64_t size = std::ssize(parser.get().body()); size >= kLargeBody) held.Set(size);
+    }
+    co_return error;
   }
 
   // Leaves the reply in `reply_`, and meanwhile cancels the work if the client leaves.
@@ -217,7 +239,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   beast::tcp_stream stream_;
   Shared& shared_;
   const Held place_;
-  beast::flat_buffer buffer_;
+  beast::flat_buffer buffer_{2 * kLargeBody};  // A chunk's header has no other limit.
   asio::steady_timer replied_{stream_.get_executor()};
   std::optional<HttpReply> reply_;
   char peeked_ = 0;

@@ -102,11 +102,12 @@ class Client:
 
 
 class Server:
-    def __init__(self, folder, *flags, **variables):
-        self.log = folder.with_suffix(".log")
+    def __init__(self, folder, *flags, scratch=None, **variables):
+        stem = scratch or folder
+        self.log = stem.with_suffix(".log")
         self.clients = []
         self.headers = {}
-        environment = os.environ | {"LIMBER_CACHE": str(folder.with_suffix(".cache")), **variables}
+        environment = os.environ | {"LIMBER_CACHE": str(stem.with_suffix(".cache")), **variables}
         command = [LIMBER, "serve", folder, "--http-port=0", "--grpc-port=0", *flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -193,6 +194,16 @@ def as_json(**arrays):
             for name, (datatype, shape, data) in describe.items()
         ]
     }
+
+
+def factor(server, model="m"):
+    """What the model multiplies by, or None if it refuses."""
+    status, reply = server.infer(model, as_json(x=X))
+    return reply["outputs"][0]["data"][1] if status == 200 else None
+
+
+def reason(server, model="m", version="1"):
+    return wait_for(lambda: server.index().get((model, version), ("", ""))[1])
 
 
 def countdown(left, **parameters):

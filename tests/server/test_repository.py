@@ -13,7 +13,9 @@ from server_support import (
     as_json,
     compile_text,
     countdown,
+    factor,
     product_model,
+    reason,
     receive,
     scaling,
     wait_for,
@@ -21,28 +23,11 @@ from server_support import (
 from tritonclient.utils import InferenceServerException
 
 
-def factor(server, model="m"):
-    status, reply = server.infer(model, as_json(x=X))
-    return reply["outputs"][0]["data"][1] if status == 200 else None
-
-
-def reason(server, model="m"):
-    return wait_for(lambda: server.index().get((model, "1"), ("", ""))[1])
-
-
 def test_both_layouts_and_every_format(serve, repository):
     compile_text(scaling(2), repository / "compiled.lmb")
     onnx.save(product_model(np.eye(3, dtype="float32") * 3), repository / "graph.onnx")
     files = {"m/2/model.py": scaling(4), "m/10/model.py": scaling(5), "m/11/model.py": "broken("}
-    server = serve(
-        files
-        | {
-            "compiled.py": scaling(0),
-            "graph/1/model.py": scaling(0),
-            "notes.txt": "",
-            "m/old/model.py": "",
-        }
-    )
+    server = serve(files | {"notes.txt": "", "m/old/model.py": ""})
     models = ["compiled", "graph", "m/versions/2", "m", "m/versions/11"]
     assert [factor(server, model) for model in models] == [2, 3, 4, 5, None]
     assert server.request("GET", "/v2/models/m")[1]["versions"] == ["2", "10"]
@@ -137,9 +122,14 @@ def test_nothing_outside_the_folder_is_read(serve, repository, tmp_path):
     os.symlink(tmp_path / "secret.py", repository / "linked.py")
     os.symlink(tmp_path / "secret.py", repository / "settings.json")
     os.symlink("good.py", repository / "inside.py")
+    options = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0}
+    onnx.save(product_model(np.eye(3, dtype="float32")), repository / "data.onnx", **options)
+    os.symlink(shutil.move(repository / "w.bin", tmp_path), repository / "w.bin")
+    (repository / "config").mkdir()
+    os.symlink(tmp_path / "secret.py", repository / "config/config.pbtxt")
     files = {f"{name}.py": scaling(2) for name in ("good", "settings", "weights")}
     server = serve(files | {"weights.json": '{"params": "../w.npz"}'})
-    for name in "linked", "settings", "weights":
+    for name in "linked", "settings", "weights", "data", "config":
         assert "leads outside the repository" in reason(server, name)
     assert factor(server, "inside") == 2
 

@@ -6,12 +6,15 @@ find_library(PROMETHEUS prometheus-cpp-core REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 
-set(stem ${GENERATED}/tools/server/inference)
-set(stubs ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
-add_custom_command(OUTPUT ${stubs} DEPENDS inference.proto
+set(stem ${GENERATED}/tools/server)
+set(stubs ${stem}/inference.pb.cc ${stem}/inference.pb.h ${stem}/inference.grpc.pb.cc
+          ${stem}/inference.grpc.pb.h ${stem}/model_config.pb.cc ${stem}/model_config.pb.h)
+set(protos ${CMAKE_CURRENT_SOURCE_DIR}/inference.proto
+           ${CMAKE_CURRENT_SOURCE_DIR}/model_config.proto)
+add_custom_command(OUTPUT ${stubs} DEPENDS ${protos}
   COMMAND protobuf::protoc --cpp_out=${GENERATED} --grpc_out=${GENERATED}
           --plugin=protoc-gen-grpc=${GRPC_PLUGIN} -I${PROJECT_SOURCE_DIR}
-          ${CMAKE_CURRENT_SOURCE_DIR}/inference.proto)
+          -I${Protobuf_INCLUDE_DIR} ${protos})
 add_custom_target(server_headers DEPENDS ${stubs})
 add_dependencies(generated_headers server_headers)
 
@@ -21,6 +24,6 @@ add_dependencies(limber-server server_headers)
 target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler Boost::headers
                       simdjson::simdjson ZLIB::ZLIB ${PROMETHEUS} PkgConfig::GRPC PkgConfig::LIBZIP)
 optimize(limber-server 1)
-precompile(limber-server)
+precompile(limber-server <google/protobuf/map_field_inl.h>)
 set_target_properties(limber-server PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS limber-server DESTINATION bin)

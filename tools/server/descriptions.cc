@@ -1,11 +1,10 @@
 // The calls that describe the server and its models.
 #include "tools/server/errors.h"
+#include "tools/server/model_config.h"
 #include "tools/server/service.h"
 
 namespace limber::server {
 namespace {
-
-constexpr char kName[] = "limber";
 
 void DescribePort(const Port& port, inference::ModelDescription::Tensor& tensor) {
   tensor.set_name(port.name);
@@ -13,12 +12,8 @@ void DescribePort(const Port& port, inference::ModelDescription::Tensor& tensor)
   tensor.mutable_shape()->Add(port.shape.begin(), port.shape.end());
 }
 
-void ConfigurePort(const Port& port, auto& tensor) {
-  inference::Config::DataType type = {};
-  inference::Config::DataType_Parse("TYPE_" + std::string(DatatypeName(port.dtype)), &type);
-  tensor.set_name(port.name);
-  tensor.set_data_type(type);
-  tensor.mutable_dims()->Add(port.shape.begin(), port.shape.end());
+std::string PlatformOf(const inference::Config& config) {
+  return config.platform().empty() ? kPlatform : config.platform();
 }
 
 void Copy(const Counters::Durations& durations, inference::StatisticsReply::Duration& copy) {
@@ -30,7 +25,7 @@ void Copy(const Counters::Durations& durations, inference::StatisticsReply::Dura
 
 inference::ServerDescription Service::Describe() {
   inference::ServerDescription description;
-  description.set_name(kName);
+  description.set_name(kPlatform);
   description.set_version(std::string(Version()));
   for (const char* extension :
        {"binary_tensor_data", "model_configuration", "model_repository", "statistics"}) {
@@ -44,7 +39,7 @@ inference::ModelDescription Service::DescribeModel(const std::string& name,
   const std::shared_ptr<Model> model = repository_.Find(name, version);
   inference::ModelDescription description;
   description.set_name(name);
-  description.set_platform(kName);
+  description.set_platform(PlatformOf(model->interface().config()));
   for (const auto& [identity, state, reason] : repository_.Index()) {
     if (identity.name == name && state == "READY") description.add_versions(identity.version);
   }
@@ -55,15 +50,11 @@ inference::ModelDescription Service::DescribeModel(const std::string& name,
   return description;
 }
 
-// Its max_batch_size stays 0, which tells a client that `dims` are whole shapes.
 inference::Config Service::Config(const std::string& name, const std::string& version) const {
-  const std::shared_ptr<Model> model = repository_.Find(name, version);
-  inference::Config config;
+  inference::Config config = repository_.Find(name, version)->interface().config();
   config.set_name(name);
-  config.set_platform(kName);
-  config.set_backend(kName);
-  for (const Port& port : model->interface().inputs()) ConfigurePort(port, *config.add_input());
-  for (const Port& port : model->interface().outputs()) ConfigurePort(port, *config.add_output());
+  config.set_platform(PlatformOf(config));
+  if (config.backend().empty()) config.set_backend(kPlatform);
   return config;
 }
 
@@ -89,6 +80,9 @@ inference::StatisticsReply Service::Statistics(const std::string& name,
     Copy(counters.joining, *stages.mutable_compute_input());
     Copy(counters.computing, *stages.mutable_compute_infer());
     Copy(counters.splitting, *stages.mutable_compute_output());
+    // perf_analyzer reads these two without checking that they are there.
+    stages.mutable_cache_hit();
+    stages.mutable_cache_miss();
   }
   return reply;
 }

@@ -54,6 +54,18 @@ auto Attempt(Work work)
   }
 }
 
+// Does `work`, and puts `place` before the message of any refusal.
+template <typename Work>
+auto Within(const std::string& place, Work work) {
+  auto result = Attempt(work);
+  if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+    if (!result.ok()) Refuse("%s: %s", place, result.message());
+  } else {
+    if (!result.ok()) Refuse("%s: %s", place, result.status().message());
+    return *std::move(result);
+  }
+}
+
 }  // namespace limber::server
 
 #endif  // LIMBER_TOOLS_SERVER_ERRORS_H_

@@ -1,4 +1,5 @@
-// Finds models in either layout, and notices when their files change.
+// Folders are compared by identity, and the kernel resolves every path. A path that is resolved as
+// text goes wrong at /proc/PID/root, which reads as "/" but leads into another process's mounts.
 #include "tools/server/folder.h"
 
 #include <fcntl.h>
@@ -7,36 +8,53 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <iterator>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "tools/server/errors.h"
-#include "tools/server/json_codec.h"
 
 namespace limber::server {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Of several files for one model, the first of these is served.
-constexpr const char* kExtensions[] = {".lmb", ".onnx", ".py"};
-constexpr int kMostWatched = 10'000;
+constexpr int kMostLinks = 40;  // As in Linux.
+constexpr uintmax_t kLargestText = 1 << 20;
 
-// Editors and copying tools hide their unfinished files, and the protocol's names are UTF-8.
-bool IsName(const std::string& name) {
-  return !name.starts_with('.') && MessageOf(absl::UnknownError(name)) == name;
+bool AreSame(const Path& first, const Path& second) {
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored);
 }
 
-void Add(const Key& key, const Path& stem, const Path& settings, std::map<Key, Source>& found) {
-  std::error_code ignored;
-  for (const char* extension : kExtensions) {
-    const Path model = Path(stem) += extension;
-    if (!fs::is_regular_file(model, ignored)) continue;
-    Source& source = found.try_emplace(key, Source{model, settings}).first->second;
-    // A file in the folder itself goes before a version's, whichever is met first.
-    if (std::ranges::distance(model) < std::ranges::distance(source.model))
-      source = {model, settings};
+// The folder itself, and each one above it.
+std::vector<Path> Ancestors(Path folder) {
+  std::vector<Path> ancestors;
+  for (std::error_code ignored; fs::is_directory(folder, ignored); folder /= "..") {
+    ancestors.push_back(folder);
+    if (AreSame(folder, folder / "..")) break;
   }
+  return ancestors;
+}
+
+// The folder that holds the file, once its links are followed.
+Path HolderOf(Path file) {
+  for (int links = 0; fs::is_symlink(file); ++links) {
+    if (links == kMostLinks) Refuse("%s: %s", file.string(), std::strerror(ELOOP));
+    file = file.parent_path() / fs::read_symlink(file);
+  }
+  return file.parent_path();
+}
+
+// The files of CACHE/REPO/snapshots/REVISION are links into CACHE/REPO/blobs and CACHE/blobs.
+std::vector<Path> WithBlobs(const Path& root) {
+  for (const Path& folder : Ancestors(root)) {
+    if (AreSame(folder, folder / "../snapshots"))
+      return {root, folder / "../blobs", folder / "../../blobs"};
+  }
+  return {root};
 }
 
 // A read lease is refused while the file is open for writing. Where leases are not to be had, the
@@ -49,56 +67,47 @@ bool IsBeingWritten(const Path& path) {
   return is_refused;
 }
 
-void AddFingerprint(const Path& path, std::string& text) {
-  struct stat status = {};
-  stat(path.c_str(), &status);
-  absl::StrAppend(&text, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
-                  status.st_ctim.tv_nsec, "\n");
-}
-
 }  // namespace
 
-std::map<Key, Source> Folder::Scan() const {
-  std::map<Key, Source> found;
-  std::error_code ignored;
-  for (const Path& path : fs::directory_iterator(root_)) {
-    if (!IsName(path.filename())) continue;
-    if (!fs::is_directory(path, ignored)) {
-      Add({path.stem(), 1}, root_ / path.stem(), Path(path).replace_extension(".json"), found);
-      continue;
-    }
-    for (const Path& inner : fs::directory_iterator(path, ignored)) {
-      int64_t version = 0;
-      if (!absl::SimpleAtoi(inner.filename().string(), &version) || version < 0 ||
-          inner.filename() != absl::StrCat(version))
-        continue;
-      Add({path.filename(), version}, inner / "model", path / "config.json", found);
-    }
-  }
-  return found;
+void Folder::RequireInside(const Path& path) const {
+  const Path holder = HolderOf(path);
+  if (!fs::exists(holder)) return;  // Opening the file says so best.
+  const std::vector<Path> ancestors = Ancestors(holder);
+  if (std::ranges::find_first_of(ancestors, WithBlobs(root_), AreSame) == ancestors.end())
+    Refuse("%s leads outside the repository", path.string());
 }
 
 void Folder::RequireReadable(const Path& path) const {
-  const Path root = fs::canonical(root_);
-  for (const Path& part : {path.parent_path(), path}) {
-    const Path real = fs::weakly_canonical(part);
-    if (std::ranges::mismatch(root, real).in1 != root.end())
-      Refuse("%s leads outside the repository", path.string());
-  }
+  RequireInside(path);
   if (IsBeingWritten(path))
     RefuseWith(absl::StatusCode::kAborted, "%s is still being written", path.string());
 }
 
+bool Exists(const Path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+std::string ReadText(const Path& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error) Refuse("%s", error.message());
+  if (size > kLargestText) Refuse("it is larger than the limit of %d bytes", kLargestText);
+  std::ifstream file(path);
+  if (!file) Refuse("%s", std::strerror(errno));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    Refuse("it is UTF-16; save it as UTF-8");
+  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+}
+
 std::string Fingerprint(const std::vector<Path>& paths) {
   std::string text;
-  std::error_code error;
   for (const Path& path : paths) {
-    AddFingerprint(path, text);
-    int count = 0;
-    for (fs::recursive_directory_iterator entry(path, error);
-         entry != fs::end(entry) && ++count < kMostWatched; entry.increment(error)) {
-      AddFingerprint(*entry, text);
-    }
+    struct stat status = {};
+    stat(path.c_str(), &status);
+    absl::StrAppend(&text, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
+                    status.st_ctim.tv_nsec, "\n");
   }
   return text;
 }

@@ -1,10 +1,10 @@
-// Folder: the files of a repository. Nothing outside it is read, whatever its links point to.
+// Folder: the files of a repository. Nothing outside it is read, whatever its links point to. The
+// one exception is a folder in a snapshot of Hugging Face's cache, which includes that cache's
+// blobs.
 #ifndef LIMBER_TOOLS_SERVER_FOLDER_H_
 #define LIMBER_TOOLS_SERVER_FOLDER_H_
 
-#include <cstdint>
 #include <filesystem>
-#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,23 +13,14 @@ namespace limber::server {
 
 using Path = std::filesystem::path;
 
-// A model's name and version.
-using Key = std::pair<std::string, int64_t>;
-
-struct Source {
-  Path model;
-  Path settings;  // It need not exist.
-
-  bool operator==(const Source&) const = default;
-};
-
 class Folder {
  public:
   explicit Folder(Path root) : root_(std::move(root)) {}
 
-  // It throws if the folder cannot be read.
-  std::map<Key, Source> Scan() const;
+  const Path& root() const { return root_; }
 
+  // Throws a Refusal if `path` leads outside.
+  void RequireInside(const Path& path) const;
   // Throws a Refusal unless `path` lies inside, and nobody has it open for writing.
   void RequireReadable(const Path& path) const;
 
@@ -37,7 +28,13 @@ class Folder {
   const Path root_;
 };
 
-// Text that changes whenever one of the files does. A folder stands for all that it holds.
+// A link that leads nowhere counts, so that reading it fails and says why.
+bool Exists(const Path& path);
+
+// A file of settings, without its byte-order mark. It throws if the file cannot be read.
+std::string ReadText(const Path& path);
+
+// Text that changes whenever one of the files does.
 std::string Fingerprint(const std::vector<Path>& paths);
 
 }  // namespace limber::server

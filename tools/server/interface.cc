@@ -3,11 +3,11 @@
 #include "tools/server/interface.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "limber/elements.h"
 #include "tools/cli/numpy_files.h"
@@ -18,6 +18,15 @@ namespace {
 
 using Kind = ValueType::Kind;
 
+std::vector<int64_t> ShapeOf(const ValueType& type) {
+  if (type.kind == Kind::kScalar) return {};
+  if (!type.dimensions || type.kind == Kind::kShape)
+    return {type.dimensions ? std::ssize(*type.dimensions) : -1};
+  std::vector<int64_t> shape;
+  for (const Dimension& dimension : *type.dimensions) shape.push_back(dimension.size.value_or(-1));
+  return shape;
+}
+
 void AddPorts(const std::string& name, const ValueType& type, std::vector<Port>& ports) {
   if (type.kind == Kind::kTuple) {
     for (size_t i = 0; i < type.items.size(); ++i)
@@ -27,24 +36,8 @@ void AddPorts(const std::string& name, const ValueType& type, std::vector<Port>&
   if (type.kind != Kind::kShape && !type.dtype) {
     Refuse("%s is of type %s, but the protocol needs a dtype for it", name, ToString(type));
   }
-  Port& port = ports.emplace_back(Port{name, type, type.dtype.value_or(DType::kInt64)});
-  if (type.kind == Kind::kScalar) return;
-  if (!type.dimensions || type.kind == Kind::kShape) {
-    port.shape = {type.dimensions ? std::ssize(*type.dimensions) : -1};
-    return;
-  }
-  for (const Dimension& dimension : *type.dimensions)
-    port.shape.push_back(dimension.size.value_or(-1));
-}
-
-size_t IndexOf(const std::vector<Port>& ports, const std::string& name, const char* role) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  if (found != ports.end()) return found - ports.begin();
-  Refuse(
-      "there is no %s '%s'; the model has %s", role, name,
-      ports.empty() ? "none" : absl::StrJoin(ports, ", ", [](std::string* out, const Port& port) {
-        *out += port.name;
-      }));
+  ports.push_back(
+      {name, type, type.dtype.value_or(DType::kInt64), ports.size(), ShapeOf(type), ShapeOf(type)});
 }
 
 std::span<const Dimension> DimensionsOf(const Port& port) {
@@ -81,8 +74,9 @@ void AddLeaves(const ValueType& type, const Value& value, std::vector<Value>& le
 
 }  // namespace
 
-Interface::Interface(const Signature& signature, std::map<std::string, DimensionRange> bounds)
-    : signature_(signature), bounds_(std::move(bounds)) {
+Interface::Interface(const Signature& signature, inference::Config config,
+                     std::map<std::string, DimensionRange> bounds)
+    : signature_(signature), config_(std::move(config)), bounds_(std::move(bounds)) {
   for (const Parameter& parameter : signature.parameters)
     AddPorts(parameter.name, parameter.type, inputs_);
   AddPorts("the result", signature.result, outputs_);
@@ -91,20 +85,26 @@ Interface::Interface(const Signature& signature, std::map<std::string, Dimension
                          std::set(names.begin(), names.end()).size() == names.size();
   for (size_t i = 0; i < outputs_.size(); ++i)
     outputs_[i].name = are_named ? names[i] : absl::StrCat("result_", i);
+  Declare(config_, inputs_, outputs_);
 }
 
 void Interface::RequireBatchAxis() const {
+  const bool is_declared = config_.max_batch_size() > 0;
   const std::string symbol =
       inputs_.empty() || DimensionsOf(inputs_[0]).empty() ? "" : DimensionsOf(inputs_[0])[0].text;
-  if (symbol.empty())
+  if (inputs_.empty() || (symbol.empty() && !is_declared))
     Refuse("max_batch_size needs a first input whose first dimension is a symbol");
+  const auto mentions_it = [&](const Dimension& other) {
+    return !symbol.empty() && Mentions(other.text, symbol);
+  };
   for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
     for (const Port& port : *ports) {
       const std::span<const Dimension> dimensions = DimensionsOf(port);
-      if (port.type.kind != Kind::kTensor || dimensions.empty() || dimensions[0].text != symbol ||
-          std::ranges::any_of(dimensions.subspan(1), [&](const Dimension& other) {
-            return Mentions(other.text, symbol);
-          })) {
+      const bool starts_with_it = port.type.kind == Kind::kTensor && !dimensions.empty() &&
+                                  dimensions[0].text == symbol && !port.shape.empty() &&
+                                  port.shape[0] == -1;
+      if ((!starts_with_it && !is_declared) ||
+          std::ranges::any_of(dimensions | std::views::drop(1), mentions_it)) {
         Refuse(
             "max_batch_size needs %s as the first dimension of every tensor, and no other, but %s "
             "is %s",
@@ -114,18 +114,24 @@ void Interface::RequireBatchAxis() const {
   }
 }
 
-int64_t Interface::SmallestSize(const Port& port, size_t axis) const {
-  if (port.shape[axis] >= 0) return port.shape[axis];
-  const auto bound = axis < DimensionsOf(port).size() ? bounds_.find(DimensionsOf(port)[axis].text)
-                                                      : bounds_.end();
-  return bound != bounds_.end() ? std::max<int64_t>(bound->second.lowest, 1) : 1;
+std::vector<int64_t> Interface::SmallestShape(const Port& port) const {
+  const std::span<const Dimension> dimensions = DimensionsOf(port);
+  std::vector<int64_t> sizes(port.model_shape.size(), 1);
+  for (size_t axis = 0; axis < std::min(sizes.size(), dimensions.size()); ++axis) {
+    const auto bound = bounds_.find(dimensions[axis].text);
+    sizes[axis] = dimensions[axis].size.value_or(
+        bound != bounds_.end() ? std::max<int64_t>(bound->second.lowest, 1) : 1);
+  }
+  return port.ClientShape(sizes);
 }
 
 NamedTensor Interface::FromRaw(const std::string& bytes) const {
-  if (inputs_.size() != 1 || std::ranges::count(inputs_[0].shape, -1) > 1) {
+  std::vector<int64_t> shape = inputs_.size() == 1 ? inputs_[0].shape : std::vector<int64_t>();
+  // If another size varies, the body is a batch of one.
+  if (config_.max_batch_size() > 0 && std::ranges::count(shape, -1) > 1) shape[0] = 1;
+  if (inputs_.size() != 1 || std::ranges::count(shape, -1) > 1) {
     Refuse("a body without JSON needs a model with one input, of at most one variable dimension");
   }
-  std::vector<int64_t> shape = inputs_[0].shape;
   int64_t rest = std::ssize(bytes) / ByteSize(inputs_[0].dtype);
   for (const int64_t size : shape) rest /= std::max<int64_t>(size, 1);
   std::ranges::replace(shape, -1, rest);
@@ -159,18 +165,36 @@ void Interface::Check(const Port& port, const Value& tensor) const {
   }
 }
 
+void Interface::CheckRows(const Request& request) const {
+  for (const NamedTensor& input : request.inputs) {
+    if (input.tensor.rank() == 0) Refuse("input '%s' has no batch axis", input.name);
+    const NamedTensor& first = request.inputs[0];
+    const int64_t rows = input.tensor.shape()[0];
+    if (rows > config_.max_batch_size()) {
+      Refuse("input '%s' has %d rows, but max_batch_size is %d", input.name, rows,
+             config_.max_batch_size());
+    }
+    if (rows != first.tensor.shape()[0]) {
+      Refuse("input '%s' has %d rows, but '%s' has %d", input.name, rows, first.name,
+             first.tensor.shape()[0]);
+    }
+  }
+}
+
 std::vector<Value> Interface::TakeInputs(Request& request) const {
   if (request.raw_input) request.inputs = {FromRaw(*std::exchange(request.raw_input, {}))};
   std::vector<Value> tensors(inputs_.size());
-  for (NamedTensor& input : request.inputs) {
-    const size_t index = IndexOf(inputs_, input.name, "input");
-    if (tensors[index].is_tensor()) Refuse("input '%s' is given twice", input.name);
-    Check(inputs_[index], input.tensor);
-    tensors[index] = std::move(input.tensor);
+  for (const NamedTensor& input : request.inputs) {
+    const Port& port = inputs_[IndexOf(inputs_, input.name, "input")];
+    Value& tensor = tensors[port.leaf];
+    if (tensor.is_tensor()) Refuse("input '%s' is given twice", input.name);
+    tensor = port.FromClient(input.tensor);
+    Check(port, tensor);
   }
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!tensors[i].is_tensor()) Refuse("input '%s' is missing", inputs_[i].name);
+  for (const Port& port : inputs_) {
+    if (!tensors[port.leaf].is_tensor()) Refuse("input '%s' is missing", port.name);
   }
+  if (config_.max_batch_size() > 0) CheckRows(request);
   return tensors;
 }
 
@@ -200,7 +224,9 @@ std::vector<Value> Interface::ToArguments(std::span<const Value> tensors) const 
 std::vector<Value> Interface::FromResult(const Value& result) const {
   std::vector<Value> leaves;
   AddLeaves(signature_.result, result, leaves);
-  return leaves;
+  std::vector<Value> tensors;
+  for (const Port& port : outputs_) tensors.push_back(port.ToClient(std::move(leaves[port.leaf])));
+  return tensors;
 }
 
 }  // namespace limber::server

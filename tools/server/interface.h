@@ -9,44 +9,44 @@
 
 #include "limber/compile_options.h"
 #include "limber/signature.h"
+#include "tools/server/port.h"
 #include "tools/server/protocol.h"
 
 namespace limber::server {
 
-// A leaf of a parameter or of the result. A scalar travels with rank 0, and a shape as a vector.
-struct Port {
-  std::string name;
-  ValueType type;
-  DType dtype;
-  std::vector<int64_t> shape;  // -1 where it varies.
-};
-
 // Every method throws a Refusal.
 class Interface {
  public:
-  Interface(const Signature& signature, std::map<std::string, DimensionRange> bounds);
+  Interface(const Signature& signature, inference::Config config,
+            std::map<std::string, DimensionRange> bounds);
 
+  // It lists the inputs and outputs, in the same order.
+  const inference::Config& config() const { return config_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
 
-  // Refuses unless every tensor's first dimension is one symbol that appears nowhere else.
+  // Refuses unless every tensor's first dimension is one symbol that appears nowhere else. A config
+  // that declares a batch axis vouches that the first dimensions are equal.
   void RequireBatchAxis() const;
-  // The least size that `port` can have on `axis`, as far as that is known, and at least 1.
-  int64_t SmallestSize(const Port& port, size_t axis) const;
+  // The least sizes that a request can give `port`, as far as those are known, and at least 1.
+  std::vector<int64_t> SmallestShape(const Port& port) const;
 
-  // One tensor for each input, in order. The VM checks the rest of their types.
+  // One tensor for each leaf of the parameters, in order. The VM checks the rest of their types.
   std::vector<Value> TakeInputs(Request& request) const;
   // The index of each output that the request wants. If it names none, all are filled in.
   std::vector<size_t> ChooseOutputs(Request& request) const;
 
   std::vector<Value> ToArguments(std::span<const Value> tensors) const;
+  // One tensor for each output.
   std::vector<Value> FromResult(const Value& result) const;
 
  private:
   NamedTensor FromRaw(const std::string& bytes) const;
   void Check(const Port& port, const Value& tensor) const;
+  void CheckRows(const Request& request) const;
 
   const Signature& signature_;
+  inference::Config config_;
   const std::map<std::string, DimensionRange> bounds_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;

@@ -17,9 +17,14 @@ std::vector<int64_t> WithRows(const Value& tensor, int64_t rows) {
   return shape;
 }
 
-Tensors Join(std::span<const Job> jobs) {
+int64_t TotalRows(std::span<const Job> jobs) {
   int64_t rows = 0;
   for (const Job& job : jobs) rows += job.Rows();
+  return rows;
+}
+
+Tensors Join(std::span<const Job> jobs) {
+  const int64_t rows = TotalRows(jobs);
   Tensors joined;
   for (const Value& first : jobs[0].inputs) {
     const size_t index = joined.size();
@@ -36,6 +41,9 @@ Tensors Join(std::span<const Job> jobs) {
 std::vector<Tensors> Split(const Tensors& outputs, std::span<const Job> jobs) {
   std::vector<Tensors> parts(jobs.size());
   for (const Value& output : outputs) {
+    // A config may declare a batch axis that the model does not keep.
+    if (output.rank() == 0 || output.shape()[0] != TotalRows(jobs))
+      Refuse("an output does not have one row for each row of the inputs");
     int64_t offset = 0;
     for (size_t i = 0; i < jobs.size(); ++i) {
       parts[i].push_back(output.View(output.dtype(), WithRows(output, jobs[i].Rows()), offset));
@@ -72,7 +80,9 @@ std::vector<Tensors> Compute(Model::Machine& machine, std::span<const Job> jobs,
 }  // namespace
 
 int64_t Job::Rows() const {
-  if (model->settings().max_batch_size == 0) return 0;
+  const bool has_batch_axis =
+      model->settings().max_batch_size > 0 || model->interface().config().max_batch_size() > 0;
+  if (!has_batch_axis || inputs.empty()) return 0;
   const auto has_same_rows = [&](const Value& input) {
     return input.rank() > 0 && input.shape()[0] == inputs[0].shape()[0];
   };

@@ -21,7 +21,7 @@ struct Job {
   std::function<void(absl::StatusOr<std::vector<Value>>)> finish;
   bool runs_alone = false;
 
-  // Its size on the batch axis, or 0 if it cannot join others.
+  // Its size on the batch axis, or 0 if it has none.
   int64_t Rows() const;
   bool CanJoin(const Job& other) const;
   // Why nobody waits for it any longer, or OK.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/server/folder.h"
+#include "tools/server/layout.h"
 #include "tools/server/model.h"
 
 namespace limber::server {
@@ -17,6 +17,7 @@ struct Loaded {
   // The outcome may change when these do.
   std::vector<Path> files;
   std::string fingerprint;
+  std::vector<std::string> notes;  // For the log: what was passed over.
 };
 
 struct Loader {

@@ -21,12 +21,12 @@ EntryPoint FindFunction(const Module& module, const std::string& name) {
 
 }  // namespace
 
-Model::Model(Identity identity, const Module& module, Settings settings,
+Model::Model(Identity identity, const Module& module, inference::Config config, Settings settings,
              MachineOptions machine_options)
     : identity_(std::move(identity)),
       settings_(std::move(settings)),
       function_(FindFunction(module, settings_.function)),
-      interface_(function_.signature(), settings_.dimensions),
+      interface_(function_.signature(), std::move(config), settings_.dimensions),
       machine_options_(std::move(machine_options)) {
   if (settings_.max_batch_size > 0) interface_.RequireBatchAxis();
   if (settings_.memory_limit_bytes > 0) {
@@ -59,11 +59,9 @@ void Model::WarmUp(const Cancellation& cancellation) {
   const auto call = [&](const Shapes& shapes, double seconds) {
     Request request;
     for (const Port& port : interface_.inputs()) {
-      std::vector<int64_t> shape;
-      for (size_t axis = 0; axis < port.shape.size(); ++axis)
-        shape.push_back(interface_.SmallestSize(port, axis));
-      const Value zeros = OrRefuse(
-          Value::NewTensor(port.dtype, shapes.contains(port.name) ? shapes.at(port.name) : shape));
+      const Value zeros = OrRefuse(Value::NewTensor(
+          port.dtype,
+          shapes.contains(port.name) ? shapes.at(port.name) : interface_.SmallestShape(port)));
       std::memset(zeros.data(), 0, zeros.byte_size());
       request.inputs.push_back({port.name, zeros});
     }
@@ -77,8 +75,7 @@ void Model::WarmUp(const Cancellation& cancellation) {
     Attempt([&] { call({}, std::min(kGuessSeconds, settings_.timeout_seconds)); }).IgnoreError();
   }
   for (const Shapes& shapes : settings_.warm_up) {
-    const absl::Status status = Attempt([&] { call(shapes, settings_.timeout_seconds); });
-    if (!status.ok()) Refuse("warm_up failed: %s", status.message());
+    Within("warm_up failed", [&] { call(shapes, settings_.timeout_seconds); });
   }
 }
 

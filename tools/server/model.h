@@ -25,7 +25,8 @@ struct Identity {
 // Safe from any thread. Its methods throw a Refusal.
 class Model {
  public:
-  Model(Identity identity, const Module& module, Settings settings, MachineOptions machine_options);
+  Model(Identity identity, const Module& module, inference::Config config, Settings settings,
+        MachineOptions machine_options);
 
   const Identity& identity() const { return identity_; }
   const Settings& settings() const { return settings_; }

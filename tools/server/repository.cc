@@ -22,6 +22,12 @@ void Log(const Identity& identity, const std::string& event, const absl::Status&
                 event, reason.ok() ? "" : ": " + Quoted(MessageOf(reason)));
 }
 
+std::vector<Path> FilesOf(const Source& source) {
+  std::vector<Path> files = {source.config};
+  for (const Candidate& candidate : source.candidates) files.push_back(candidate.model);
+  return files;
+}
+
 // A replaced model leaves holes in the heap, which the allocator would otherwise keep.
 void ReturnFreedMemory() { malloc_trim(0); }
 
@@ -29,7 +35,7 @@ void ReturnFreedMemory() { malloc_trim(0); }
 
 Repository::Repository(const Options& options, MachineOptions machine_options)
     : loader_{Folder(options.folder), options, std::move(machine_options)} {
-  for (const auto& [key, source] : loader_.folder.Scan()) Enter(key);
+  for (const auto& [key, source] : Scan(loader_.folder)) Enter(key);
   thread_ = std::jthread([this] { Work(); });
 }
 
@@ -125,15 +131,33 @@ absl::Status Repository::LoadVersion(Version& version, const Source& source) {
   version.files = std::move(loaded.files);
   version.fingerprint = absl::IsAborted(outcome) ? "" : loaded.fingerprint;
   ++(outcome.ok() ? version.identity.counters->loads : version.identity.counters->failed_loads);
+  std::shared_ptr<Model> model = std::move(loaded.model).value_or(nullptr);
   {
     const std::lock_guard lock(mutex_);
     version.outcome = outcome;
-    if (outcome.ok()) version.model.swap(*loaded.model);
+    // The old copy outlives a load that fails, but not its own file.
+    if (outcome.ok() || absl::IsNotFound(source.problem)) version.model.swap(model);
   }
-  loaded.model = nullptr;
+  model = nullptr;
   ReturnFreedMemory();
+  if (outcome.ok()) {
+    for (const std::string& note : loaded.notes) Log(version.identity, note);
+  }
   if (is_news) Log(version.identity, outcome.ok() ? "is ready" : "failed to load", outcome);
   return outcome;
+}
+
+// A version that `version_policy` has dropped serves until those that it chose have loaded.
+bool Repository::StandsIn(const Version& version, const std::map<Key, Source>& found) const {
+  const std::string& name = version.identity.name;
+  const auto is_awaited = [&](const auto& entry) {
+    if (entry.first.first != name) return false;
+    const Version& chosen = versions_.at(entry.first);
+    return chosen.model == nullptr || !chosen.outcome.ok();
+  };
+  return version.model != nullptr &&
+         Exists(loader_.folder.root() / name / version.identity.version) &&
+         std::ranges::any_of(found, is_awaited);
 }
 
 void Repository::Remove(const std::function<bool(const Key&, Version&)>& is_gone) {
@@ -151,23 +175,24 @@ void Repository::Remove(const std::function<bool(const Key&, Version&)>& is_gone
 }
 
 void Repository::Poll(bool waits_to_settle) {
-  const std::map<Key, Source> found = loader_.folder.Scan();
+  const std::map<Key, Source> found = Scan(loader_.folder);
   for (const auto& [key, source] : found) {
     Version& version = Enter(key);
     if (unloaded_.contains(key.first)) continue;
     const bool is_same = version.source == source;
-    const std::string seen = Fingerprint(is_same ? version.files : std::vector{source.model});
+    const std::string seen = Fingerprint(is_same ? version.files : FilesOf(source));
     const bool has_settled = std::exchange(version.last_seen, seen) == seen || !waits_to_settle;
     if (has_settled && (!is_same || seen != version.fingerprint))
       LoadVersion(version, source).IgnoreError();
   }
   Remove([&](const Key& key, Version& version) {
-    return !found.contains(key) && std::exchange(version.is_missing, true);
+    return !found.contains(key) && std::exchange(version.is_missing, true) &&
+           !StandsIn(version, found);
   });
 }
 
 void Repository::Obey(const Order& order) {
-  std::map<Key, Source> found = order.loads ? loader_.folder.Scan() : std::map<Key, Source>();
+  std::map<Key, Source> found = order.loads ? Scan(loader_.folder) : std::map<Key, Source>();
   std::erase_if(found, [&](const auto& entry) { return entry.first.first != order.name; });
   const auto is_ordered = [&](const auto& entry) { return entry.first.first == order.name; };
   if (found.empty() && (order.loads || std::ranges::none_of(versions_, is_ordered))) {
@@ -189,13 +214,17 @@ void Repository::Obey(const Order& order) {
   if (!order.loads) return ReturnFreedMemory();
   absl::Status outcome;
   for (const auto& [key, source] : found) outcome.Update(LoadVersion(Enter(key), source));
-  Remove([&](const Key& key, Version&) { return key.first == order.name && !found.contains(key); });
+  Remove([&](const Key& key, Version& version) {
+    return key.first == order.name && !found.contains(key) && !StandsIn(version, found);
+  });
   if (!outcome.ok()) Refuse("%s", outcome.message());
 }
 
 void Repository::Work() {
   // While the folder cannot be read, what is loaded goes on serving.
   Attempt([&] { Poll(/*waits_to_settle=*/false); }).IgnoreError();
+  if (versions_.empty())
+    absl::FPrintF(stderr, "no model was found in %s\n", Quoted(loader_.options.folder));
   const double interval =
       loader_.options.poll_seconds > 0 ? loader_.options.poll_seconds : INFINITY;
   Clock::time_point next_poll = DeadlineAfter(interval);

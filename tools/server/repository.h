@@ -70,6 +70,7 @@ class Repository {
   void Obey(const Order& order);
   Version& Enter(const Key& key);
   absl::Status LoadVersion(Version& version, const Source& source);
+  bool StandsIn(const Version& version, const std::map<Key, Source>& found) const;
   void Remove(const std::function<bool(const Key&, Version&)>& is_gone);
 
   Loader loader_;

@@ -48,12 +48,23 @@ std::string ToJson(const Message& message, const FieldDescriptor* field, int ind
   }
 }
 
+// A map's entry, as the member of an object.
+std::string EntryToJson(const Message& entry) {
+  const std::string key = ToJson(entry, entry.GetDescriptor()->map_key(), -1);
+  return (key.starts_with('"') ? key : Quoted(key)) + ":" +
+         ToJson(entry, entry.GetDescriptor()->map_value(), -1);
+}
+
 std::string ToJson(const Message& message, const FieldDescriptor* field) {
   if (!field->is_repeated()) return ToJson(message, field, -1);
   std::vector<std::string> items;
-  for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i)
-    items.push_back(ToJson(message, field, i));
-  return "[" + absl::StrJoin(items, ",") + "]";
+  const google::protobuf::Reflection& fields = *message.GetReflection();
+  for (int i = 0; i < fields.FieldSize(message, field); ++i) {
+    items.push_back(field->is_map() ? EntryToJson(fields.GetRepeatedMessage(message, field, i))
+                                    : ToJson(message, field, i));
+  }
+  const std::string joined = absl::StrJoin(items, ",");
+  return field->is_map() ? "{" + joined + "}" : "[" + joined + "]";
 }
 
 // Protobuf's own JSON has 64-bit numbers as strings, and leaves out fields that clients rely on.
@@ -61,6 +72,7 @@ std::string ToJson(const Message& message) {
   std::vector<std::string> members;
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->has_presence() && !message.GetReflection()->HasField(message, field)) continue;
     members.push_back(Quoted(field->name()) + ":" + ToJson(message, field));
   }
   return "{" + absl::StrJoin(members, ",") + "}";

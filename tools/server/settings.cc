@@ -2,21 +2,18 @@
 #include "tools/server/settings.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
 
 #include "limber/spelling.h"
 #include "tools/server/errors.h"
+#include "tools/server/folder.h"
 #include "tools/server/json_codec.h"
 
 namespace limber::server {
 namespace {
 
 using nlohmann::json;
-
-constexpr uintmax_t kLargestFile = 1 << 20;
 
 int64_t Count(const json& value, int64_t lowest = 1) {
   if (!value.is_number_integer() || value.get<int64_t>() < lowest)
@@ -70,13 +67,11 @@ const std::map<std::string, void (*)(const json&, Settings&)> kReaders = {
 };
 
 void ReadFile(const std::string& path, Settings& settings) {
-  if (std::filesystem::file_size(path) > kLargestFile)
-    Refuse("it is larger than the limit of %d bytes", kLargestFile);
   const auto limit_depth = [](int depth, json::parse_event_t, json&) {
     if (depth > kMaxJsonDepth) Refuse("it nests beyond the limit of %d", kMaxJsonDepth);
     return true;
   };
-  const json root = json::parse(std::ifstream(path), limit_depth, true, /*ignore_comments=*/true);
+  const json root = json::parse(ReadText(path), limit_depth, true, /*ignore_comments=*/true);
   for (const auto& entry : Object(root).items()) {
     const auto reader = kReaders.find(entry.key());
     if (reader == kReaders.end()) {
@@ -84,18 +79,26 @@ void ReadFile(const std::string& path, Settings& settings) {
       for (const auto& [key, read] : kReaders) keys.push_back(key);
       Refuse("there is no setting '%s'%s", entry.key(), Suggestion(entry.key(), keys));
     }
-    const absl::Status status = Attempt([&] { reader->second(entry.value(), settings); });
-    if (!status.ok()) Refuse("%s: %s", entry.key(), status.message());
+    Within(entry.key(), [&] { reader->second(entry.value(), settings); });
   }
+}
+
+void ReadBatching(const inference::Config& config, Settings& settings) {
+  const inference::DynamicBatching& batching = config.dynamic_batching();
+  settings.max_batch_size = config.max_batch_size();
+  settings.max_batch_delay_seconds =
+      static_cast<double>(batching.max_queue_delay_microseconds()) / 1e6;
+  if (const uint32_t size = batching.default_queue_policy().max_queue_size())
+    settings.max_queue = size;
 }
 
 }  // namespace
 
-Settings ReadSettings(const std::string& path, const Options& options) {
+Settings ReadSettings(const std::string& path, const inference::Config& config,
+                      const Options& options) {
   Settings settings = {.max_queue = options.max_queue, .timeout_seconds = options.timeout_seconds};
-  const absl::Status status =
-      path.empty() ? absl::OkStatus() : Attempt([&] { ReadFile(path, settings); });
-  if (!status.ok()) Refuse("%s: %s", path, status.message());
+  if (config.has_dynamic_batching()) ReadBatching(config, settings);
+  if (!path.empty()) Within(path, [&] { ReadFile(path, settings); });
   // The calls that run together divide the memory limit, so by default one has all of it.
   if (settings.max_running == 0 && settings.memory_limit_bytes > 0) settings.max_running = 1;
   settings.max_running = settings.max_running == 0

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "limber/compile_options.h"
+#include "tools/server/model_config.pb.h"
 #include "tools/server/options.h"
 
 namespace limber::server {
@@ -29,8 +30,10 @@ struct Settings {
   std::vector<Shapes> warm_up;
 };
 
-// With no path, the defaults. It throws a Refusal.
-Settings ReadSettings(const std::string& path, const Options& options);
+// The file at `path`, if that is not empty, overrides `config`, which overrides `options`. It
+// throws a Refusal.
+Settings ReadSettings(const std::string& path, const inference::Config& config,
+                      const Options& options);
 
 }  // namespace limber::server
 

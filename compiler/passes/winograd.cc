@@ -2,8 +2,8 @@
 // each pair of channels, in place of 144. This is F(4, 3) on the points 0, 1, -1, 2, -2 and
 // infinity.
 //
-// It rounds about ten times as much, and a NaN or an infinity spoils the whole of each tile that
-// reads it.
+// It rounds about ten times as much. A NaN or an infinity would spoil the whole of each tile that
+// reads it, so the last step computes every result that is not finite again, directly.
 
 #include <algorithm>
 #include <cmath>
@@ -103,8 +103,11 @@ Atom Convolve(Builder& builder, const ConvolutionCall& call, const Exprs& shape)
   tiled.insert(tiled.end(), {1, call.inputs});
   weights = Reshape(builder, weights, {kWindow, 1, kWindow, call.inputs, call.outputs});
   x = Reshape(builder, builder.Call("matmul", {Reshape(builder, x, tiled), weights}), whole);
-  for (const int axis : {2, 1}) x = transformed(x, of_products, axis, kWindow, shape[axis]);
-  return x;
+  const std::vector<Window>& windows = call.windows;
+  const Atom padding =
+      Atom::Integers({windows[0].before, windows[1].before, windows[0].after, windows[1].after});
+  return builder.Call("winograd.finish", {transformed(x, of_products, 2, kWindow, shape[2]),
+                                          of_products, call.data, call.weight, padding});
 }
 
 }  // namespace

@@ -30,6 +30,12 @@ Expr Times(const Expr& extent, const Expr& cost) {
   return (Contains(extent, ExprKind::kLoad) ? kUnknownExtent : extent) * cost;
 }
 
+// A branch that tests a value and keeps it. Its other side mends rare cases.
+bool KeepsTestedValue(const Expr& node) {
+  return node.Is(ExprKind::kIfThenElse) && !node[1]->operands.empty() &&
+         Contains(node[2], ExprKind::kReduce) && Contains(node[0], node[1]);
+}
+
 }  // namespace
 
 Expr CostOf(const Expr& expr) {
@@ -37,6 +43,10 @@ Expr CostOf(const Expr& expr) {
   Expr loops = 0;
   Replace(expr, [&](const Expr& node) -> std::optional<Expr> {
     straight += OwnCost(node);
+    if (KeepsTestedValue(node)) {
+      loops = loops + CostOf(node[0]);
+      return node;
+    }
     if (!node.Is(ExprKind::kReduce)) return std::nullopt;
     loops = loops + Times(node[1], CostOf(node[2]) + kOperationCost);
     return node;

@@ -90,14 +90,16 @@ def test_an_avx512_module_runs_from_its_bitcode(cpu, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "exact", "units"),
     [("exp", np.exp, 3), ("log", np.log, 3), ("tanh", np.tanh, 8)]
-    + [("erf", np.vectorize(math.erf), 5)],
+    + [("erf", np.vectorize(math.erf), 5), ("sigmoid", lambda x: 1 / (1 + np.exp(-x)), 4)],
 )
 def test_vector_math_is_accurate(name, exact, units, tmp_path):
     generator = np.random.default_rng(2)
     special = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, 88.72, 88.73, 3e38, -3e38]
     with np.errstate(all="ignore"):
         any_bits = generator.integers(0, 2**32, 100_000, "uint32").view("float32")
-        x = np.concatenate([special, generator.normal(0, 3, 200_000), any_bits]).astype("float32")
+        edges = [np.linspace(-105, -85, 20_000), np.linspace(87, 90, 20_000)]
+        x = np.concatenate([special, generator.normal(0, 3, 200_000), any_bits, *edges])
+        x = x.astype("float32")
         wanted = exact(x.astype("float64"))
         rounded = wanted.astype("float32")
     text = f'@R.function\ndef main(x: R.Tensor(("n",), "float32")):\n    return R.{name}(x)\n'
@@ -107,8 +109,7 @@ def test_vector_math_is_accurate(name, exact, units, tmp_path):
     np.testing.assert_array_equal(got[np.isinf(x)], rounded[np.isinf(x)])
     error = np.abs(got[finite] - wanted[finite])
     allowed = units * np.spacing(np.abs(rounded[finite]))
-    flushed = (name == "exp") & (wanted[finite] < 2e-38) & (got[finite] == 0)
-    assert np.all((error <= allowed) | flushed), x[finite][np.argmax(error / allowed * ~flushed)]
+    assert np.all(error <= allowed), x[finite][np.argmax(error / allowed)]
 
 
 def test_erf_is_closest_where_gelu_magnifies_it(tmp_path):
@@ -142,3 +143,29 @@ def test_microkernels_keep_their_sums_in_registers(target, register, tmp_path):
     for code in microkernels:
         assert re.search(rf"vfmadd.*%{register}", code)
         assert not re.search(rf"%{register}\d+, \S*\(%rsp\)", code)
+
+
+def test_winograd_keeps_special_values_to_their_own_windows(tmp_path):
+    text = """
+@R.function
+def main(x: R.Tensor(("n", "h", "v", 64), "float32"), w: R.Tensor((3, 3, 64, 72), "float32")):
+    R.func_attr({"num_input": 1})
+    y = R.nn.conv2d(x, w, padding=[1, 1, 0, 2], data_layout="NHWC", kernel_layout="HWIO")
+    return R.nn.relu(y)
+"""
+    generator = np.random.default_rng(5)
+    w = generator.integers(-3, 4, (3, 3, 64, 72)).astype("float32") / 64  # Some are 0.
+    np.savez(tmp_path / "weights.npz", w=w)
+    module = compile_text(tmp_path, text, "--params", tmp_path / "weights.npz")
+    assert "transform" in limber("inspect", module, "--bytecode")
+    x = generator.uniform(-1, 1, (4, 10, 9, 64)).astype("float32")
+    x[0, 4, 4, 5], x[1, 4, 3, 6], x[2, 0, 8, 7] = np.nan, np.inf, -np.inf
+    x[3] = 0
+    x[3, 3, 3, 0] = 3e38  # The transforms overflow, although every result fits.
+    padded = np.pad(x, [(0, 0), (1, 0), (1, 2), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    with np.errstate(invalid="ignore"):
+        wanted = np.maximum(np.einsum("nhvcij,ijco->nhvo", windows, w), 0)
+    (got,) = run(module, [x])
+    np.testing.assert_allclose(got[:3], wanted[:3], rtol=0, atol=1e-4)
+    np.testing.assert_allclose(got[3], wanted[3], rtol=0, atol=3e38 * 1e-5)

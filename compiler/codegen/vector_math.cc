@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMantissaBits = 23;
+constexpr int kExponentBias = 127;
 // ln 2 in two parts. The first is short, so that its product with any exponent is exact.
 constexpr double kLn2High = 0.693359375;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
@@ -24,28 +25,45 @@ Expr AtMost(const Expr& x, double limit) { return Select(Less(Float(limit), x), 
 Expr AtLeast(const Expr& x, double limit) { return Select(Less(x, Float(limit)), Float(limit), x); }
 Expr Within(const Expr& x, double limit) { return AtLeast(AtMost(x, limit), -limit); }
 
-Expr Horner(const Expr& x, const std::vector<double>& coefficients, double scale = 1) {
-  Expr sum = Float(coefficients.back() * scale);
-  for (size_t i = coefficients.size() - 1; i-- > 0;) {
-    sum = Fma(sum, x, Float(coefficients[i] * scale));
-  }
+Expr Horner(const Expr& x, const std::vector<double>& coefficients) {
+  Expr sum = Float(coefficients.back());
+  for (size_t i = coefficients.size() - 1; i-- > 0;) sum = Fma(sum, x, Float(coefficients[i]));
   return sum;
 }
 
-// exp(x) = 2^(n - 1) * 2 exp(r), with |r| <= ln(2) / 2. Splitting off the 2 lets n reach 128.
-Expr Exp(const Expr& x) {
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves n - 1, biased, in the lowest bits.
-  const Expr shifter = Float(0x1.8p23 + 126);
-  const Expr bounded = AtMost(x, 89);
-  const Expr shifted = Fma(bounded, Float(std::numbers::log2e), shifter);
+// x as n * ln(2) + r, with |r| <= ln(2) / 2, so that exp(x) = 2^n * exp(r).
+struct Exponential {
+  Expr exponent;  // An int32 whose lowest bits are n plus a bias.
+  Expr r;
+
+  // (exp(r) - 1) / r.
+  Expr Curve() const {
+    return Horner(r, {0.999999707, 0.499991495, 0.166676362, 0.0418979293, 0.00829031463});
+  }
+};
+
+Exponential Split(const Expr& x, int bias) {
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the lowest bits.
+  const Expr shifter = Float(0x1.8p23 + bias);
+  const Expr shifted = Fma(x, Float(std::numbers::log2e), shifter);
   const Expr n = shifted - shifter;
-  const Expr r = Fma(n, Float(-kLn2Low), Fma(n, Float(-kLn2High), bounded));
-  const Expr power = Reinterpret(
-      DType::kFloat32,
-      Apply(ExprKind::kShiftLeft, {Reinterpret(DType::kInt32, shifted), kMantissaBits}));
-  const Expr twice =
-      Horner(r, {1, 0.999999707, 0.499991495, 0.166676362, 0.0418979293, 0.00829031463}, 2);
-  return Select(Less(x, Float(-86.9)), 0, twice * power);
+  return {Reinterpret(DType::kInt32, shifted),
+          Fma(n, Float(-kLn2Low), Fma(n, Float(-kLn2High), x))};
+}
+
+// The power of two that has these lowest bits as its exponent field. The field 0 gives 0.
+Expr PowerOfTwo(const Expr& field) {
+  return Reinterpret(DType::kFloat32, Apply(ExprKind::kShiftLeft, {field, kMantissaBits}));
+}
+
+// 2^n is applied in two halves, each a normal float, and the second rounds the result to a
+// subnormal number or to infinity where it should. At the lower bound both are 0, so a masked score
+// causes no underflow, which is slow on many processors.
+Expr Exp(const Expr& x) {
+  const Exponential parts = Split(AtLeast(AtMost(x, 89), -176), 2 * kExponentBias);
+  const Expr half = Apply(ExprKind::kShiftRight, {parts.exponent, 1});
+  const Expr power = PowerOfTwo(half);
+  return Fma(parts.Curve(), parts.r * power, power) * PowerOfTwo(parts.exponent - half);
 }
 
 // log(x) = n * ln(2) + log(1 + f), with 1 + f between the square roots of 1/2 and 2.
@@ -88,6 +106,13 @@ Expr Tanh(const Expr& x) {
 }
 
 }  // namespace
+
+Expr SoftmaxWeight(const Expr& below_greatest) {
+  constexpr double kLogOfLeastNormal = -87.3365;
+  const Exponential parts = Split(below_greatest, kExponentBias);
+  return Select(Less(below_greatest, Float(kLogOfLeastNormal)), 0,
+                Fma(parts.Curve(), parts.r, Float(1)) * PowerOfTwo(parts.exponent));
+}
 
 std::optional<Expr> ExpandMath(const Expr& call) {
   if (call->dtype == DType::kFloat64) return std::nullopt;

@@ -130,7 +130,15 @@ Type InferSoftmaxProduct(Builder& builder, const Atoms& arguments) {
       builder, {arguments[0], arguments[1], Atom::OfDType(DType::kFloat32)});
 }
 
-// The sums are divided last, so that a schedule can make them a block at a time.
+// 1 over the least power of two that is above `count`, made from the bits of its exponent.
+Expr PowerOfTwoUnderReciprocal(const Expr& count) {
+  const Expr bits = Reinterpret(DType::kInt32, Cast(DType::kFloat32, count));
+  const Expr exponent = Apply(ExprKind::kAnd, {bits, 0xff << 23});
+  return Reinterpret(DType::kFloat32, (253 << 23) - exponent);
+}
+
+// The sums are divided last, so that a schedule can make them a block at a time. Until then the
+// values are scaled down, exactly, so that their sum is no larger than the largest of them.
 Expr SoftmaxProductElement(const Element& at) {
   const Atom& scores = at.arguments[0];
   const Atom& values = at.arguments[1];
@@ -152,13 +160,14 @@ Expr SoftmaxProductElement(const Element& at) {
     return Apply(ExprKind::kExp, {score(key) - greatest});
   };
   const Expr total = over_keys(ExprKind::kAdd, weight);
+  const Expr scale = PowerOfTwoUnderReciprocal(scores.shape().back());
   const Expr weighted = over_keys(ExprKind::kAdd, [&](const Expr& key) {
-    return weight(key) * read(values, key, at.index.back());
+    return weight(key) * (read(values, key, at.index.back()) * scale);
   });
   const std::string& zero_rows = at.arguments[2].text();
-  if (zero_rows == "masked") return weighted / Max(total, 1);
-  if (zero_rows == "nan") return Select(Less(0, total), weighted / total, 0);
-  return Select(Equal(scores.shape().back(), 0), weighted, weighted / total);
+  if (zero_rows == "masked") return weighted / (Max(total, 1) * scale);
+  if (zero_rows == "nan") return Select(Less(0, total), weighted / (total * scale), 0);
+  return Select(Equal(scores.shape().back(), 0), weighted, weighted / (total * scale));
 }
 
 }  // namespace

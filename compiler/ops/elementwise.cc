@@ -164,9 +164,11 @@ Formula OnFloats(Formula formula) {
   };
 }
 
+// exp(-x) itself would overflow for some x whose sigmoid is not 0.
 Expr Sigmoid(const Expr& x) {
   const Expr one = Real(x->dtype, 1);
-  return one / (one + Apply(kExp, {-x}));
+  const Expr small = Apply(kExp, {-Apply(kAbs, {x})});
+  return Select(Less(x, 0), small, one) / (one + small);
 }
 
 Operators ElementwiseOperators() {

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/codegen/vector_math.h"
 #include "compiler/loop/traverse.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/flatten.h"
@@ -142,9 +143,9 @@ class OneQuery : Task {
     const Expr greatest = Variable("greatest", kFloat);
     const Expr scale = Variable("scale", kFloat);
     body.push_back({Let{greatest, Max(At(greatest_, 0), over_keys(kMax))}});
-    body.push_back({Let{scale, Apply(kExp, {At(greatest_, 0) - greatest})}});
+    body.push_back({Let{scale, SoftmaxWeight(At(greatest_, 0) - greatest)}});
     body.push_back({Store{At(greatest_, 0), greatest}});
-    Append(body, VectorizeNest({{key}, weight, Apply(kExp, {weight - greatest})}, lanes_));
+    Append(body, VectorizeNest({{key}, weight, SoftmaxWeight(weight - greatest)}, lanes_));
     body.push_back({Store{At(totals_, 0), At(totals_, 0) * scale + over_keys(kAdd)}});
     const Expr sum = At(sums_, in_.column.variable);
     const Expr added = Reduce(kAdd, key_, keys_, weight * Here(in_.value, 0));
@@ -168,7 +169,8 @@ class ManyQueries : Task {
     Body body = {{Let{first_query_, task * block_}},
                  {Let{queries_, Min(in_.query.extent - first_query_, block_)}}};
     Append(body, Start(queries_));
-    Append(body, Allocated({panels_, key_block_, value_block_, weights_, scales_, sums_}));
+    Append(body,
+           Allocated({panels_, key_block_, value_block_, weights_, scales_, block_totals_, sums_}));
     body.push_back(ForEachPanel(PackQueries()));
     body.push_back(ForEachStrip({{For{
         query_, queries_,
@@ -269,6 +271,7 @@ class ManyQueries : Task {
     const Expr greatest = At(greatest_, query);
     const Expr total = At(totals_, query);
     const Expr scale = At(scales_, lane_);
+    const Expr added = At(block_totals_, lane_);
     const Expr score = Variable("score", kFloat);
     const Expr term = Variable("term", kFloat);
     // This maximum skips a NaN, which reaches the total all the same.
@@ -276,15 +279,16 @@ class ManyQueries : Task {
         {Let{score, Here(Substitute(in_.score, {{in_.product, weight}}), query)}},
         {Store{weight, score}},
         {Store{greatest, Select(Less(greatest, score), score, greatest)}}};
-    const Body second_pass = {{Let{term, Apply(kExp, {weight - greatest})}},
+    const Body second_pass = {{Let{term, SoftmaxWeight(weight - greatest)}},
                               {Store{weight, term}},
-                              {Store{total, total + term}}};
+                              {Store{added, added + term}}};
     return VectorizeLoop({lane_, width_},
                          {{Store{scale, greatest}},
                           {For{key_, keys_, first_pass}},
-                          {Store{scale, Apply(kExp, {scale - greatest})}},
-                          {Store{total, total * scale}},
-                          {For{key_, keys_, second_pass}}},
+                          {Store{scale, SoftmaxWeight(scale - greatest)}},
+                          {Store{added, Real(kFloat, 0)}},
+                          {For{key_, keys_, second_pass}},
+                          {Store{total, total * scale + added}}},
                          lanes_);
   }
 
@@ -298,6 +302,7 @@ class ManyQueries : Task {
   Buffer value_block_ = Array("value_block", block_* strips_* strip_width_);
   Buffer weights_ = Array("weights", block_* panel_width_);
   Buffer scales_ = Array("scales", panel_width_);
+  Buffer block_totals_ = Array("block_totals", panel_width_);
   Buffer sums_ = Array("sums", block_* strips_* strip_width_);
   Expr queries_ = Symbol("queries");
   Expr query_ = Symbol("query");

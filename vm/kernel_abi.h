@@ -16,7 +16,8 @@
 
 namespace limber::vm {
 
-inline constexpr uint32_t kKernelAbiVersion = 1;
+// It rises whenever the context grows, so that an older runtime refuses the module.
+inline constexpr uint32_t kKernelAbiVersion = 2;
 
 // One argument. Every integer and bool scalar is widened to `integer`, every float to `real`.
 union Slot {
@@ -32,7 +33,7 @@ enum class SlotKind : uint8_t { kAddress, kInteger, kReal };
 // It passes on any other status that the context's functions return.
 inline constexpr int32_t kKernelOk = 0;
 inline constexpr int32_t kCheckFailed = 1;
-inline constexpr int32_t kInterrupted = 2;   // From `parallel_for`: the call is to end early.
+inline constexpr int32_t kInterrupted = 2;   // From `parallel_for` or `poll`: stop early.
 inline constexpr int32_t kDeviceFailed = 3;  // From `launch`.
 
 // Cost is counted in float operations of a vectorised loop: 100,000 take about a microsecond.
@@ -57,6 +58,9 @@ struct KernelContext {
   // Queues an entry of the module's device code, on `groups` groups of threads. Only a kernel that
   // is not a host function, in a module for a device, may call this.
   int32_t (*launch)(KernelContext* context, int64_t entry, int64_t groups, const Slot* slots);
+  // Asks whether to go on. A kernel or task that runs long calls this many times a second.
+  // Since version 2.
+  int32_t (*poll)(KernelContext* context);
 };
 
 // An entry takes the address of a DeviceReport, the number of its launch, and then the slots that
@@ -79,12 +83,13 @@ struct HostKernel {
   std::shared_ptr<void> state;
 };
 
-// A context that runs every task on the calling thread.
+// A context that runs every task on the calling thread, and never interrupts.
 inline KernelContext SerialContext() {
-  return {.parallel_for = [](KernelContext* context, Task task, void* closure, int64_t count,
-                             int64_t /*cost*/) {
+  const auto in_turn = [](KernelContext* context, Task task, void* closure, int64_t count,
+                          int64_t /*cost*/) {
     return count > 0 ? task(closure, context, 0, count) : kKernelOk;
-  }};
+  };
+  return {.parallel_for = in_turn, .poll = [](KernelContext* /*context*/) { return kKernelOk; }};
 }
 
 }  // namespace limber::vm

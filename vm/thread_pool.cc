@@ -23,9 +23,10 @@ namespace {
 
 constexpr int64_t kPieceCost = 1'000'000;  // About 10 microseconds.
 constexpr int64_t kMaxPiecesPerThread = 64;
-// A loop that may be interrupted is cut finer, into pieces of about two milliseconds at most.
-constexpr int64_t kWatchedPieceCost = 200'000'000;
-constexpr int64_t kMaxWatchedPieces = 1 << 16;
+// A loop that may be interrupted is cut finer, into pieces of about 0.2 milliseconds at most.
+// Costs are estimates, so a piece may take a hundred times as long.
+constexpr int64_t kWatchedPieceCost = 20'000'000;
+constexpr int64_t kMaxWatchedPieces = UINT32_MAX / kMaxThreads;
 constexpr auto kSpinTime = std::chrono::microseconds(100);
 constexpr size_t kWorkerStackBytes = 16 * kTaskStackBytes;
 constexpr uint32_t kNoPiece = UINT32_MAX;
@@ -37,6 +38,10 @@ enum class State : uint32_t { kIdle, kAsleep, kOffered, kWorking };
 struct Range {
   uint32_t front = 0;
   uint32_t back = 0;
+};
+
+struct PieceContext : KernelContext {
+  int lane;
 };
 
 struct Failure {
@@ -112,13 +117,16 @@ class Pool {
  private:
   static void* Serve(void* lane);
   void Work(int index);
-  void RunPiece(uint32_t piece, Lane& lane);
+  void RunPiece(uint32_t piece, int index);
+  // Whether the job may go on. Lane 0 asks the watch, and the others learn its answer.
+  bool MayGoOn(int index);
   void AfterFork();
 
   alignas(128) std::atomic<bool> claimed_{false};
   int workers_ = 0;
   alignas(128) Job job_;
   std::atomic<uint32_t> skip_after_{0};  // Some piece that failed; later ones need not run.
+  std::atomic<bool> interrupted_{false};
   Lane lanes_[kMaxThreads];
 };
 
@@ -174,27 +182,35 @@ void Pool::Work(int index) {
     Lane& source = lanes_[(index + i) % job_.threads];
     for (uint32_t piece; (piece = TakePiece(source, i == 0)) != kNoPiece;) {
       if (piece >= skip_after_.load(std::memory_order_relaxed)) continue;
-      RunPiece(piece, lanes_[index]);
-      if (index == 0 && job_.watch != nullptr && !job_.watch->Check()) {
-        lanes_[0].failure = {0, kInterrupted};
-        skip_after_.store(0, std::memory_order_relaxed);
-        return;
-      }
+      if (!MayGoOn(index)) return;
+      RunPiece(piece, index);
     }
   }
 }
 
-void Pool::RunPiece(uint32_t piece, Lane& lane) {
-  KernelContext context = SerialContext();
+bool Pool::MayGoOn(int index) {
+  if (interrupted_.load(std::memory_order_relaxed)) return false;
+  if (index != 0 || job_.watch == nullptr || job_.watch->Check()) return true;
+  interrupted_.store(true, std::memory_order_relaxed);
+  return false;
+}
+
+void Pool::RunPiece(uint32_t piece, int index) {
+  Lane& lane = lanes_[index];
+  PieceContext context = {SerialContext(), index};
+  context.poll = [](KernelContext* own) {
+    return pool.MayGoOn(static_cast<PieceContext*>(own)->lane) ? kKernelOk : kInterrupted;
+  };
   const int32_t status = job_.RunPiece(piece, context);
   if (status == kKernelOk || piece > lane.failure.piece) return;
-  lane.failure = {piece, status, context};
+  lane.failure = {piece, status, static_cast<const KernelContext&>(context)};
   skip_after_.store(piece, std::memory_order_relaxed);
 }
 
 int32_t Pool::Run(const Job& job, KernelContext& context) {
   job_ = job;
   skip_after_.store(kNoPiece, std::memory_order_relaxed);
+  interrupted_.store(false, std::memory_order_relaxed);
   for (int i = 0; i < job.threads; ++i) {
     const Range range = {job.pieces * i / job.threads, job.pieces * (i + 1) / job.threads};
     lanes_[i].range.store(range, std::memory_order_relaxed);
@@ -212,10 +228,12 @@ int32_t Pool::Run(const Job& job, KernelContext& context) {
     State offered = State::kOffered;
     state.compare_exchange_strong(offered, State::kIdle);
     while (!SpinUntil([&] { return state.load(std::memory_order_acquire) != State::kWorking; })) {
+      MayGoOn(0);  // The worker's piece may be long, and it cannot ask the watch itself.
       sched_yield();
     }
     if (lanes_[i].failure.piece < lowest->piece) lowest = &lanes_[i].failure;
   }
+  if (interrupted_.load(std::memory_order_relaxed)) return kInterrupted;
   if (lowest->piece == kNoPiece) return kKernelOk;
   context.failed_check = lowest->context.failed_check;
   std::ranges::copy(lowest->context.failed_values, context.failed_values);
@@ -229,6 +247,11 @@ int32_t RunAlone(const Job& job, KernelContext& context) {
     if (!job.watch->Check()) return kInterrupted;
   }
   return kKernelOk;
+}
+
+int32_t Poll(KernelContext* context) {
+  Watch* watch = static_cast<PoolContext*>(context)->watch;
+  return watch == nullptr || watch->Check() ? kKernelOk : kInterrupted;
 }
 
 int32_t ParallelFor(KernelContext* context, Task task, void* closure, int64_t count, int64_t cost) {
@@ -259,7 +282,8 @@ int32_t ParallelFor(KernelContext* context, Task task, void* closure, int64_t co
 }  // namespace
 
 PoolContext::PoolContext(int threads)
-    : KernelContext{.parallel_for = ParallelFor}, threads(std::clamp(threads, 1, kMaxThreads)) {}
+    : KernelContext{.parallel_for = ParallelFor, .poll = Poll},
+      threads(std::clamp(threads, 1, kMaxThreads)) {}
 
 int DefaultThreadCount() {
   static const int64_t quota = ReadCgroupLimits().processors;

@@ -18,7 +18,7 @@ struct PoolContext : KernelContext {
 
   int threads;
   const std::atomic<int>* thread_limit = nullptr;  // As in MachineOptions.
-  Watch* watch = nullptr;    // If set, the calling thread asks it between tasks.
+  Watch* watch = nullptr;    // If set, it may interrupt. Only the calling thread asks it.
   Stream* stream = nullptr;  // Where `launch` queues its work.
 };
 

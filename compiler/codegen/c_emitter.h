@@ -32,7 +32,8 @@ class SourceEmitter {
   void Emit(const Stmt& stmt);
   void EmitSkippably(const Stmt& stmt);
   void EmitStore(const Store& store);
-  void EmitLoop(const Expr& variable, const Expr& extent, absl::FunctionRef<void()> inside);
+  void EmitLoop(const Expr& variable, const std::string& begin, const std::string& end,
+                absl::FunctionRef<void()> inside);
   void FailIf(const std::string& condition, int64_t check, const std::string& first,
               const std::string& second);
   // `head`, and then `inside` in braces. What that computes is forgotten afterwards.

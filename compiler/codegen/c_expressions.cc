@@ -6,6 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "compiler/codegen/c_arithmetic.h"
 #include "compiler/codegen/c_emitter.h"
+#include "compiler/loop/long_sum.h"
 
 namespace limber::compiler {
 namespace {
@@ -128,15 +129,34 @@ std::string SourceEmitter::EmitIfThenElse(const Expr& expr) {
 std::string SourceEmitter::EmitReduce(const Expr& expr) {
   const Expr& term = expr[2];
   const DType dtype = expr->dtype;
-  const bool sums_products = expr->combiner == kAdd && term.Is(kMultiply) && IsFloat(dtype);
-  std::string total = Define(dtype, c::Literal(Identity(expr->combiner, dtype)), "total");
-  EmitLoop(expr[0], expr[1], [&] {
-    const std::string next = sums_products
+  const bool is_sum = IsFloatSum(expr->combiner, dtype);
+  const std::string identity = c::Literal(Identity(expr->combiner, dtype));
+  const std::string extent = Emit(expr[1]);
+  std::string total = Define(dtype, identity, "total");
+  const auto step = [&] {
+    const std::string next = is_sum && term.Is(kMultiply)
                                  ? c::Compute(kFma, dtype, {Emit(term[0]), Emit(term[1]), total})
                                  : c::Compute(expr->combiner, dtype, {total, Emit(term)});
     Line(StrCat(total, " = ", next, ";"));
+  };
+  if (!is_sum || analyzer_.CanProve(LessEqual(expr[1], kTermsInBlock))) {
+    EmitLoop(expr[0], "0", extent, step);
+    return total;
+  }
+
+  const LongSum sum = {Variable("high", dtype), Variable("low", dtype)};
+  const LongSum carried = Carried(sum);
+  const std::string high = variables_[sum.high] = Define(dtype, identity, "high");
+  variables_[sum.low] = total;
+  const std::string first = NewName("first");
+  Block(absl::Substitute("for (i64 $0 = 0; $0 < $1; $0 += $2)", first, extent, kTermsInBlock), [&] {
+    const std::string end =
+        absl::Substitute("$1 - $0 < $2 ? $1 : $0 + $2", first, extent, kTermsInBlock);
+    EmitLoop(expr[0], first, Define(DType::kInt64, end), step);
+    const std::array parts = {Emit(carried.high), Emit(carried.low)};
+    Line(StrCat(high, " = ", parts[0], "; ", total, " = ", parts[1], ";"));
   });
-  return total;
+  return Define(dtype, StrCat(high, " + ", total));
 }
 
 std::string SourceEmitter::Element(const Expr& access) {

@@ -90,7 +90,7 @@ void SourceEmitter::Emit(const Stmt& stmt) {
     if (has_barrier_ && loop->extent.AsInteger().value_or(kMostUnrolled + 1) <= kMostUnrolled) {
       Line("#pragma unroll");
     }
-    EmitLoop(loop->variable, loop->extent, [&] { Emit(loop->body); });
+    EmitLoop(loop->variable, "0", Emit(loop->extent), [&] { Emit(loop->body); });
   } else if (const auto* branch = stmt.As<If>()) {
     Block(StrCat("if (", Emit(branch->condition), ")"), [&] { Emit(branch->then_body); });
     if (!branch->else_body.empty()) Block("else", [&] { Emit(branch->else_body); });
@@ -130,13 +130,12 @@ void SourceEmitter::EmitStore(const Store& store) {
   Line(StrCat(Element(store.target), " = ", value, ";"));
 }
 
-void SourceEmitter::EmitLoop(const Expr& variable, const Expr& extent,
+void SourceEmitter::EmitLoop(const Expr& variable, const std::string& begin, const std::string& end,
                              absl::FunctionRef<void()> inside) {
-  const std::string end = Emit(extent);
   const std::string counter = NewName(variable->text);
   const auto outer = variables_.extract(variable);
   variables_[variable] = counter;
-  Block(absl::Substitute("for (i64 $0 = 0; $0 < $1; ++$0)", counter, end), inside);
+  Block(absl::Substitute("for (i64 $0 = $1; $0 < $2; ++$0)", counter, begin, end), inside);
   if (outer) variables_[variable] = outer.mapped();
 }
 

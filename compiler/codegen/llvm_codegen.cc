@@ -40,7 +40,8 @@ void Define(llvm::Module& module, const PrimFunc& kernel, CheckTable& checks,
   llvm::Function* function = kernel.is_helper
                                  ? module.getFunction(symbol)
                                  : NewFunction(module, symbol, {pointer, pointer}, true);
-  Emitter emitter(function, kernel.is_helper ? nullptr : function->getArg(1), checks,
+  const LoopLengths lengths(kernel.body);
+  Emitter emitter(function, kernel.is_helper ? nullptr : function->getArg(1), lengths, checks,
                   device_source);
   for (size_t i = 0; i < kernel.parameters.size(); ++i) {
     if (kernel.is_helper) {

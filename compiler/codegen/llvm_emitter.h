@@ -14,6 +14,7 @@
 #include "compiler/arith/traverse.h"
 #include "compiler/codegen/device_source.h"
 #include "compiler/codegen/llvm_arithmetic.h"
+#include "compiler/codegen/loop_lengths.h"
 #include "compiler/loop/checks.h"
 #include "compiler/loop/nodes.h"
 #include "llvm/IR/IRBuilder.h"
@@ -23,8 +24,8 @@ namespace limber::compiler {
 class Emitter {
  public:
   // Starts a function that returns a status. `context` is its KernelContext, or null in a helper.
-  Emitter(llvm::Function* function, llvm::Value* context, CheckTable& checks,
-          DeviceSource* device_source = nullptr);
+  Emitter(llvm::Function* function, llvm::Value* context, const LoopLengths& lengths,
+          CheckTable& checks, DeviceSource* device_source = nullptr);
 
   // Binds a parameter to an argument, or to the kernel ABI's slot at `slots[position]`.
   void Bind(const KernelParameter& parameter, llvm::Value* value);
@@ -36,12 +37,13 @@ class Emitter {
  private:
   using Value = llvm::Value;
   using Produce = absl::FunctionRef<Value*()>;
+  // Takes a loop's state, which may be null, and gives the next.
+  using Step = absl::FunctionRef<Value*(Value*)>;
 
   // Statements, in llvm_statements.cc.
   void Emit(const Body& body);
   void Emit(const Store& store);
   void Emit(const Let& let);
-  void Emit(const For& loop);
   void Emit(const If& branch);
   void Emit(const Allocate& allocation);
   void Emit(const Assert& check);
@@ -49,10 +51,26 @@ class Emitter {
   void Emit(const Prefetch& prefetch);
   void Emit(const Launch& launch);
   void Emit(const Barrier& barrier);
-  void EmitRange(const For& loop, Value* begin, Value* end);
+  Value* OnStack(int64_t bytes, int alignment);
+  llvm::AllocaInst* Local(llvm::Type* type);
+  // Calls the context's function at `offset`, and gives its status.
+  Value* CallRuntime(size_t offset, std::vector<Value*> arguments);
+
+  // Loops, in llvm_loops.cc. Each passes `initial` through every `step`.
+  void Emit(const For& loop);
+  Value* EmitReduce(const Expr& expr);
+  Value* Loop(const Expr& variable, Value* extent, const LoopLength& length, Value* initial,
+              Step step);
+  // At most `length` iterations at a time, of `each` steps.
+  Value* InStretches(const Expr& variable, Value* extent, int64_t length, int64_t each,
+                     Value* initial, Step step, Step between);
+  void CountSteps(Value* steps);
+  Value* Range(const Expr& variable, Value* begin, Value* end, Value* initial, Step step);
+  // The same for a range that is not empty.
+  Value* Repeat(const Expr& variable, Value* begin, Value* end, Value* initial, Step step);
+  llvm::PHINode* Phi(Value* first, llvm::BasicBlock* from);
   void EmitParallel(const For& loop, Value* extent);
   llvm::Function* Outline(const For& loop);
-  Value* OnStack(int64_t bytes, int alignment);
 
   // Expressions, in llvm_expressions.cc.
   Value* Emit(const Expr& expr);
@@ -62,7 +80,6 @@ class Emitter {
   Value* EmitSizeOperation(const Expr& expr);
   Value* EmitCheckedIndex(const Expr& expr);
   Value* EmitIfThenElse(const Expr& expr);
-  Value* EmitReduce(const Expr& expr);
   Value* EmitLoad(const Expr& access);
   // One address if the access is scalar or contiguous, else a vector of them.
   Value* AddressOf(const Expr& access);
@@ -71,20 +88,22 @@ class Emitter {
   Value* Scoped(Produce produce);
   Value* Choose(Value* condition, Produce if_true, Produce if_false);
   Value* Masked(Value* condition, llvm::Type* type, Produce produce);
-  Value* Loop(const Expr& variable, Value* begin, Value* end, Value* initial,
-              absl::FunctionRef<Value*(Value*)> step);
   void FailIf(Value* fails, int64_t check, Value* first, Value* second);
+  void PassOnFailure(Value* status);
   void ReturnIf(Value* condition, Produce status);
   llvm::BasicBlock* NewBlock();
 
   llvm::Function* function_;
   Value* context_;
+  const LoopLengths& lengths_;
   CheckTable& checks_;
   DeviceSource* device_source_;
   llvm::IRBuilder<> builder_;
   Arithmetic arithmetic_;
   Location location_;
   Value* mask_ = nullptr;
+  llvm::AllocaInst* steps_left_ = nullptr;  // Until the next poll.
+  int loop_depth_ = 0;
   std::vector<std::pair<KernelParameter, Value*>> bindings_;  // In scope, innermost last.
   // The nodes computed so far in this statement, in order, so that a scope can forget its own.
   ExprMap<Value*> computed_;

@@ -123,21 +123,6 @@ llvm::Value* Emitter::EmitIfThenElse(const Expr& expr) {
   return builder_.CreateSelect(condition, true_value, false_value);
 }
 
-llvm::Value* Emitter::EmitReduce(const Expr& expr) {
-  const Expr& term = expr[2];
-  const bool sums_products = expr->combiner == ExprKind::kAdd && term.Is(ExprKind::kMultiply) &&
-                             IsFloat(expr->dtype) && ByteSize(expr->dtype) >= 4;
-  Value* extent = Emit(expr[1]);
-  Value* identity = Emit(Broadcast(Identity(expr->combiner, expr->dtype), expr->lanes));
-  return Loop(expr[0], builder_.getInt64(0), extent, identity, [&](Value* total) {
-    if (sums_products) {
-      return arithmetic_.Compute(ExprKind::kFma, expr->dtype,
-                                 {Emit(term[0]), Emit(term[1]), total});
-    }
-    return arithmetic_.Compute(expr->combiner, expr->dtype, {total, Emit(term)});
-  });
-}
-
 llvm::Value* Emitter::EmitLoad(const Expr& access) {
   Value* address = AddressOf(access);
   llvm::Type* type = arithmetic_.MemoryType(access->dtype, access->lanes);

@@ -25,10 +25,11 @@ llvm::Function* NewFunction(llvm::Module& module, const std::string& name,
   return function;
 }
 
-Emitter::Emitter(llvm::Function* function, llvm::Value* context, CheckTable& checks,
-                 DeviceSource* device_source)
+Emitter::Emitter(llvm::Function* function, llvm::Value* context, const LoopLengths& lengths,
+                 CheckTable& checks, DeviceSource* device_source)
     : function_(function),
       context_(context),
+      lengths_(lengths),
       checks_(checks),
       device_source_(device_source),
       builder_(function->getContext()),
@@ -85,12 +86,6 @@ void Emitter::Emit(const Store& store) {
 
 void Emitter::Emit(const Let& let) { Bind(let.variable, Emit(let.value)); }
 
-void Emitter::Emit(const For& loop) {
-  Value* extent = Emit(loop.extent);
-  if (loop.parallel_cost) return EmitParallel(loop, extent);
-  EmitRange(loop, builder_.getInt64(0), extent);
-}
-
 void Emitter::Emit(const If& branch) {
   Value* condition = Emit(branch.condition);
   const auto run = [this](const Body& body) {
@@ -144,7 +139,6 @@ void Emitter::Emit(const Prefetch& prefetch) {
 void Emitter::Emit(const Launch& launch) {
   const std::string kernel = function_->getName().substr(vm::kKernelPrefix.size()).str();
   const auto [entry, captured] = device_source_->Add(kernel, launch);
-  llvm::Type* pointer = builder_.getPtrTy();
   llvm::Type* word = builder_.getInt64Ty();
   Value* slots = OnStack(std::ssize(captured) * int64_t{sizeof(vm::Slot)}, sizeof(vm::Slot));
   for (size_t i = 0; i < captured.size(); ++i) {
@@ -157,75 +151,30 @@ void Emitter::Emit(const Launch& launch) {
     }
     builder_.CreateStore(value, builder_.CreateConstGEP1_64(word, slots, i));
   }
-  Value* field = builder_.CreateConstGEP1_64(builder_.getInt8Ty(), context_,
-                                             offsetof(vm::KernelContext, launch));
-  auto* type =
-      llvm::FunctionType::get(builder_.getInt32Ty(), {pointer, word, word, pointer}, false);
-  Value* status =
-      builder_.CreateCall(type, builder_.CreateLoad(pointer, field),
-                          {context_, builder_.getInt64(entry), Emit(launch.groups), slots});
-  ReturnIf(builder_.CreateIsNotNull(status), [&] { return status; });
+  PassOnFailure(CallRuntime(offsetof(vm::KernelContext, launch),
+                            {builder_.getInt64(entry), Emit(launch.groups), slots}));
 }
 
 void Emitter::Emit(const Barrier&) { FailAt(location_, "a barrier stands outside a launch"); }
 
-void Emitter::EmitRange(const For& loop, Value* begin, Value* end) {
-  Loop(loop.variable, begin, end, nullptr, [&](Value*) -> Value* {
-    Emit(loop.body);
-    return nullptr;
-  });
-}
-
-// The task's closure holds everything in scope, one value to a slot.
-llvm::Function* Emitter::Outline(const For& loop) {
-  llvm::Type* pointer = builder_.getPtrTy();
-  llvm::Type* index = builder_.getInt64Ty();
-  llvm::Function* task = NewFunction(*function_->getParent(), function_->getName().str() + ".task",
-                                     {pointer, pointer, index, index}, false);
-  Emitter inner(task, task->getArg(1), checks_);
-  for (size_t i = 0; i < bindings_.size(); ++i) {
-    const auto& [name, value] = bindings_[i];
-    Value* slot = inner.builder_.CreateConstGEP1_64(index, task->getArg(0), i);
-    inner.Bind(name, inner.builder_.CreateLoad(value->getType(), slot));
-  }
-  inner.EmitRange(loop, task->getArg(2), task->getArg(3));
-  inner.Finish({});
-  return task;
-}
-
-void Emitter::EmitParallel(const For& loop, Value* extent) {
-  llvm::Function* task = Outline(loop);
-  llvm::Type* pointer = builder_.getPtrTy();
-  llvm::Type* index = builder_.getInt64Ty();
-  Value* closure = OnStack(std::ssize(bindings_) * int64_t{sizeof(vm::Slot)}, sizeof(vm::Slot));
-  for (size_t i = 0; i < bindings_.size(); ++i) {
-    builder_.CreateStore(bindings_[i].second, builder_.CreateConstGEP1_64(index, closure, i));
-  }
-  // Clamping both factors keeps the product from overflowing, and the comparison the same.
-  const Expr cost = loop.parallel_cost.value_or(0);
-  const Expr total = Min(loop.extent, vm::kSerialCost) * Min(cost, vm::kSerialCost);
-  const auto directly = [&]() -> Value* {
-    return builder_.CreateCall(task, {closure, context_, builder_.getInt64(0), extent});
-  };
-  const auto on_threads = [&]() -> Value* {
-    Value* field = builder_.CreateConstGEP1_64(builder_.getInt8Ty(), context_,
-                                               offsetof(vm::KernelContext, parallel_for));
-    auto* type = llvm::FunctionType::get(builder_.getInt32Ty(),
-                                         {pointer, pointer, pointer, index, index}, false);
-    return builder_.CreateCall(type, builder_.CreateLoad(pointer, field),
-                               {context_, task, closure, extent, Emit(cost)});
-  };
-  Value* status = Choose(Emit(Less(total, vm::kSerialCost)), directly, on_threads);
-  ReturnIf(builder_.CreateIsNotNull(status), [&] { return status; });
-}
-
 llvm::Value* Emitter::OnStack(int64_t bytes, int alignment) {
-  llvm::BasicBlock& entry = function_->getEntryBlock();
-  llvm::IRBuilder<> at_entry(&entry, entry.begin());
-  llvm::AllocaInst* memory =
-      at_entry.CreateAlloca(llvm::ArrayType::get(at_entry.getInt8Ty(), bytes));
+  llvm::AllocaInst* memory = Local(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
   memory->setAlignment(llvm::Align(alignment));
   return memory;
+}
+
+llvm::AllocaInst* Emitter::Local(llvm::Type* type) {
+  llvm::BasicBlock& entry = function_->getEntryBlock();
+  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+}
+
+llvm::Value* Emitter::CallRuntime(size_t offset, std::vector<Value*> arguments) {
+  arguments.insert(arguments.begin(), context_);
+  std::vector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  Value* field = builder_.CreateConstGEP1_64(builder_.getInt8Ty(), context_, offset);
+  return builder_.CreateCall(llvm::FunctionType::get(builder_.getInt32Ty(), types, false),
+                             builder_.CreateLoad(builder_.getPtrTy(), field), arguments);
 }
 
 llvm::Value* Emitter::Scoped(Produce produce) {
@@ -274,34 +223,6 @@ llvm::Value* Emitter::Masked(Value* condition, llvm::Type* type, Produce produce
   return result;
 }
 
-// Carries `initial`, which may be null, through each `step`.
-llvm::Value* Emitter::Loop(const Expr& variable, Value* begin, Value* end, Value* initial,
-                           absl::FunctionRef<Value*(Value*)> step) {
-  const auto iterate = [&] {
-    llvm::BasicBlock* before = builder_.GetInsertBlock();
-    llvm::BasicBlock* top = NewBlock();
-    builder_.CreateBr(top);
-    builder_.SetInsertPoint(top);
-    llvm::PHINode* counter = builder_.CreatePHI(begin->getType(), 2, variable->text);
-    llvm::PHINode* state = initial == nullptr ? nullptr : builder_.CreatePHI(initial->getType(), 2);
-    Bind(variable, counter);
-    Value* next_state = step(state);
-    bindings_.pop_back();
-    Value* next = builder_.CreateNSWAdd(counter, builder_.getInt64(1));
-    counter->addIncoming(begin, before);
-    counter->addIncoming(next, builder_.GetInsertBlock());
-    if (state != nullptr) {
-      state->addIncoming(initial, before);
-      state->addIncoming(next_state, builder_.GetInsertBlock());
-    }
-    llvm::BasicBlock* after = NewBlock();
-    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), top, after);
-    builder_.SetInsertPoint(after);
-    return next_state;
-  };
-  return Choose(builder_.CreateICmpSLT(begin, end), iterate, [&] { return initial; });
-}
-
 void Emitter::FailIf(Value* fails, int64_t check, Value* first, Value* second) {
   if (context_ == nullptr) return;  // A helper is trusted, and has nowhere to report.
   const int lanes = LanesOf(fails);
@@ -321,6 +242,10 @@ void Emitter::FailIf(Value* fails, int64_t check, Value* first, Value* second) {
     report(offsetof(vm::KernelContext, failed_values) + sizeof(int64_t), second);
     return builder_.getInt32(vm::kCheckFailed);
   });
+}
+
+void Emitter::PassOnFailure(Value* status) {
+  ReturnIf(builder_.CreateIsNotNull(status), [&] { return status; });
 }
 
 void Emitter::ReturnIf(Value* condition, Produce status) {

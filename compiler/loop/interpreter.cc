@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/loop/long_sum.h"
 #include "compiler/loop/scalar.h"
 
 namespace limber::compiler {
@@ -19,6 +20,7 @@ namespace {
 
 // A variable is the number of its node. Node 0 stands for all memory, which every store changes.
 constexpr int kMemory = 0;
+constexpr int kIterationsBetweenPolls = 1024;
 
 struct Node {
   ExprKind kind = ExprKind::kVariable;
@@ -189,10 +191,15 @@ struct Failure {
   int64_t second;
 };
 
+// Likewise, with the status that a poll gave.
+struct Interruption {
+  int32_t status;
+};
+
 class Machine {
  public:
-  explicit Machine(const Plan& plan)
-      : plan_(plan), cells_(plan.nodes.size()), memories_(plan.buffers.size()) {}
+  Machine(const Plan& plan, vm::KernelContext& context)
+      : plan_(plan), context_(context), cells_(plan.nodes.size()), memories_(plan.buffers.size()) {}
 
   void Call(const vm::Slot* slots) {
     for (size_t i = 0; i < plan_.parameters.size(); ++i) {
@@ -232,6 +239,13 @@ class Machine {
   };
 
   void Set(int number, Word value) { cells_[number] = {value, ++clock_}; }
+
+  void StartIteration(int counter, int64_t value) {
+    Set(counter, value);
+    if (++iterations_ % kIterationsBetweenPolls != 0) return;
+    const int32_t status = context_.poll(&context_);
+    if (status != vm::kKernelOk) throw Interruption{status};
+  }
 
   Memory& Measure(int buffer) {
     Memory& memory = memories_[buffer];
@@ -296,14 +310,21 @@ class Machine {
   Word Reduction(const Node& node) {
     const int variable = node.operands[0];
     const Word shadowed = Get(variable);
+    const bool is_sum = IsFloatSum(node.combiner, node.dtype);
     Word total = node.literal;
+    long double earlier_blocks = 0;
     for (int64_t i = 0, extent = Get(node.operands[1]); i < extent; ++i) {
-      Set(variable, i);
+      StartIteration(variable, i);
+      if (is_sum && i % kTermsInBlock == 0) {
+        earlier_blocks += RealOfWord(node.dtype, std::exchange(total, node.literal));
+      }
       // No combiner can fail.
       total = Compute(node.combiner, node.dtype, total, Get(node.operands[2]), 0).value_or(0);
     }
     Set(variable, shadowed);
-    return total;
+    if (!is_sum) return total;
+    const long double sum = earlier_blocks + RealOfWord(node.dtype, total);
+    return WordOfReal(node.dtype, static_cast<double>(sum));
   }
 
   void AllocateTemporary(const Step& step) {
@@ -334,7 +355,7 @@ class Machine {
           break;
         case Step::Kind::kFor:
           for (int64_t i = 0, extent = Get(operands[1]); i < extent; ++i) {
-            Set(operands[0], i);
+            StartIteration(operands[0], i);
             Run(step.body);
           }
           break;
@@ -352,20 +373,24 @@ class Machine {
   }
 
   const Plan& plan_;
+  vm::KernelContext& context_;
   std::vector<Cell> cells_;
   std::vector<Memory> memories_;
   int64_t clock_ = 0;
+  int64_t iterations_ = 0;
 };
 
 int32_t Interpret(vm::Slot* slots, vm::KernelContext* context) {
   try {
-    Machine(*static_cast<const Plan*>(slots[0].address)).Call(slots + 1);
+    Machine(*static_cast<const Plan*>(slots[0].address), *context).Call(slots + 1);
     return vm::kKernelOk;
   } catch (const Failure& failure) {
     context->failed_check = failure.check;
     context->failed_values[0] = failure.first;
     context->failed_values[1] = failure.second;
     return vm::kCheckFailed;
+  } catch (const Interruption& interruption) {
+    return interruption.status;
   }
 }
 
@@ -390,8 +415,9 @@ std::optional<Expr> Evaluate(const Expr& closed) {
   CheckTable checks;
   const int root = Resolver(plan, checks).Resolve(closed);
   if (!plan.nodes[root].inputs.empty()) return std::nullopt;
+  vm::KernelContext context = vm::SerialContext();
   try {
-    return LiteralOfWord(closed->dtype, Machine(plan).Get(root));
+    return LiteralOfWord(closed->dtype, Machine(plan, context).Get(root));
   } catch (const Failure&) {
     return std::nullopt;
   }

@@ -1,9 +1,9 @@
 // Running sums and products.
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
+#include "compiler/loop/long_sum.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/loops.h"
 #include "compiler/ops/support.h"
@@ -41,9 +41,19 @@ Body ScanBody(ExprKind combiner, const Loops& loops) {
   const Expr term = Cast(total->dtype, Cast(dtype, loops.read(data, index)));
   const Expr target =
       Load(loops.result, is_flat ? Exprs{FlattenIndex(index, data.shape())} : index);
-  Body step = {{Store{total, Apply(combiner, {total, term})}}, {Store{target, Cast(dtype, total)}}};
-  if (loops.arguments[3].boolean()) std::ranges::reverse(step);
   Body row = {{Allocate{total->buffer}}, {Store{total, Identity(combiner, total->dtype)}}};
+  Body step = {{Store{total, Apply(combiner, {total, term})}}};
+  Expr so_far = total;
+  const Expr position = is_flat ? target[0] : along[0].variable;
+  const Expr length = is_flat ? Product(data.shape()) : along[0].extent;
+  if (IsFloatSum(combiner, dtype) && !Analyzer().CanProve(LessEqual(length, kTermsInBlock))) {
+    const LongSum sum = {Load(MakeBuffer("high", total->dtype, {1}), {0}), total};
+    Append(row, {{Allocate{sum.high->buffer}}, {Store{sum.high, Real(total->dtype, 0)}}});
+    step.push_back({If{EndsBlock(position), Carry(sum)}});
+    so_far = sum.high + sum.low;
+  }
+  const bool is_exclusive = loops.arguments[3].boolean();
+  step.insert(is_exclusive ? step.begin() : step.end(), {Store{target, Cast(dtype, so_far)}});
   Append(row, ForEach(along, std::move(step)));
   return Guarded(IsNonEmpty(along), ForEach(across, std::move(row)));
 }

@@ -8,6 +8,7 @@
 
 #include "compiler/arith/traverse.h"
 #include "compiler/codegen/llvm_codegen.h"
+#include "compiler/interrupt.h"
 #include "compiler/loop/interpreter.h"
 #include "compiler/loop/printer.h"
 #include "compiler/loop/traverse.h"
@@ -57,6 +58,16 @@ double Work(const Body& body, ExprMap<Expr>& values) {
   return work;
 }
 
+bool Succeeds(vm::KernelFunction function, vm::Slot* slots) {
+  vm::KernelContext context = vm::SerialContext();
+  context.poll = [](vm::KernelContext* /*context*/) {
+    return InterruptScope::Check().ok() ? vm::kKernelOk : vm::kInterrupted;
+  };
+  const int32_t status = function(slots, &context);
+  StopIfInterrupted();
+  return status == vm::kKernelOk;
+}
+
 }  // namespace
 
 vm::KernelFunction ConstantEvaluator::Compiled(PrimFunc kernel) {
@@ -93,15 +104,14 @@ bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {
 
   const double work = Work(kernel.body, values);
   if (work > kLargestWork) return false;
-  vm::KernelContext context = vm::SerialContext();
   if (work > kLargestInterpretedWork) {
     const vm::KernelFunction function = Compiled(kernel);
-    return function != nullptr && function(slots.data() + 1, &context) == vm::kKernelOk;
+    return function != nullptr && Succeeds(function, slots.data() + 1);
   }
   CheckTable checks;
   const vm::HostKernel interpreted = InterpretedKernel(kernel, checks);
   slots[0].address = interpreted.state.get();
-  return interpreted.function(slots.data(), &context) == vm::kKernelOk;
+  return Succeeds(interpreted.function, slots.data());
 }
 
 }  // namespace limber::compiler

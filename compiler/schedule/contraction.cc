@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/loop/long_sum.h"
 #include "compiler/loop/traverse.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/flatten.h"
@@ -26,6 +27,8 @@ namespace {
 constexpr int64_t kFewestColumns = 4;
 constexpr int64_t kMostRows = 192;
 constexpr int64_t kFewestRows = 48;
+// The microkernel sums each block of the depth from zero, so a step is one term of a long sum.
+constexpr int64_t kStepsBetweenCarries = 128;
 
 struct Contraction {
   Sum sum;
@@ -111,8 +114,10 @@ struct Blocking {
         size(Simplify(CeilDivide(extent, count))),
         capacity(std::max<int64_t>(size.AsInteger().value_or(most), 1)) {}
 
+  // Naming the capacity shows code generation that a loop over the block is short.
   Expr SizeOf(const Expr& block) const {
-    return Simplify(size * count) == extent ? size : Min(size, extent - block * size);
+    const Expr most = Min(size, capacity);
+    return Simplify(size * count) == extent ? most : Min(most, extent - block * size);
   }
 
   Expr extent;
@@ -139,11 +144,7 @@ class Driver {
                  {Let{first_row_, row_block_ * rows_.size}},
                  {Let{height_, rows_.SizeOf(row_block_)}}};
     const Operand left = LeftOperand(body);
-    Axes steps = product_.sum.taps;
-    steps.push_back({depth_block_, depth_.count});
-    std::vector<Body> levels(steps.size());
-    levels.push_back(MultiplyBlock(left, program));
-    Append(body, WrapInLoops(steps, std::move(levels)));
+    Append(body, SumOverSteps(MultiplyBlock(left, program)));
     Append(body, Epilogue());
     // One row costs as much as a few, as it waits for the same weights.
     const Expr cost = Max(rows_.size, tile_.rows) * tile_.columns *
@@ -197,6 +198,34 @@ class Driver {
     body.push_back(
         {For{row_, height_, {{Store{Load(offsets, {row_}), at(start, first_row_ + row_)}}}}});
     return {Load(left->buffer, {at(left[0] - start, 0)}), Load(offsets, {0}), true};
+  }
+
+  // Runs `step` for each tap and block of the depth.
+  Body SumOverSteps(Body step) const {
+    Axes steps = product_.sum.taps;
+    steps.push_back({depth_block_, depth_.count});
+    const auto loops = [&] {
+      std::vector<Body> levels(steps.size());
+      levels.push_back(std::move(step));
+      return WrapInLoops(steps, std::move(levels));
+    };
+    const Expr is_long = Simplify(Less(kStepsBetweenCarries, TotalExtent(steps)));
+    if (!IsFloat(tile_.dtype) || is_long.IsLiteral(0)) return loops();
+
+    const Axis element = {Symbol("element"), height_ * tile_.columns};
+    const LongSum sum = {Load(MakeBuffer("high", tile_.dtype, sums_->shape), {element.variable}),
+                         Load(sums_, {element.variable})};
+    const auto each_sum_if = [&](const Expr& condition, const Body& body) {
+      return Guarded(condition, VectorizeLoop(element, body, tile_.lanes));
+    };
+    Expr position = 0;
+    for (const Axis& axis : steps) position = position * axis.extent + axis.variable;
+    Append(step, each_sum_if(And(is_long, EndsBlock(position, kStepsBetweenCarries)), Carry(sum)));
+    Body body = {{Allocate{sum.high->buffer}}};
+    Append(body, each_sum_if(is_long, {{Store{sum.high, Real(tile_.dtype, 0)}}}));
+    Append(body, loops());
+    Append(body, each_sum_if(is_long, {{Store{sum.low, sum.high + sum.low}}}));
+    return body;
   }
 
   Body MultiplyBlock(const Operand& rows, Program& program) const {

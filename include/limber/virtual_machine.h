@@ -53,9 +53,9 @@ class Cancellation {
 // A time too far off for the clock is never reached.
 std::chrono::steady_clock::time_point DeadlineAfter(double seconds);
 
-// `deadline`, `cancellation` and `poll` are looked at between instructions, and between the tasks
-// of a parallel loop. A builtin, a kernel that could not be cut into tasks, and work that is queued
-// on a device first run to their end.
+// `deadline`, `cancellation` and `poll` are looked at between instructions, and many times a second
+// inside a long kernel. A builtin, and work that is already queued on a device, first run to their
+// end.
 struct CallOptions {
   // If not empty, one tensor for each tensor of the result, with tuples flattened. Each must have
   // its result's dtype and shape, and overlap no argument and no other. The call fills them and

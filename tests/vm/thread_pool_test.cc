@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "vm/watch.h"
 
 namespace limber::vm {
 namespace {
@@ -67,6 +68,24 @@ TEST(ThreadPoolTest, TheLowestFailureWins) {
     EXPECT_EQ(context.failed_check, first);
     EXPECT_EQ(context.failed_values[1], 3 * first);
   }
+}
+
+TEST(ThreadPoolTest, ACallerThatWaitsInterruptsItsWorker) {
+  Cancellation cancellation;
+  Watch watch;
+  ASSERT_TRUE(watch.Start({.cancellation = &cancellation}));
+  PoolContext context(2);
+  context.watch = &watch;
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> arrived = 0;
+  const int32_t status = For(context, 2, kSerialCost, [&](KernelContext* own, int64_t) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+    if (std::this_thread::get_id() == caller) return kKernelOk;
+    cancellation.Cancel();
+    while (own->poll(own) == kKernelOk) std::this_thread::yield();
+    return kInterrupted;
+  });
+  EXPECT_EQ(status, kInterrupted);
 }
 
 TEST(ThreadPoolTest, LoopsNest) {

@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include "compiler/loop/long_sum.h"
 #include "compiler/loop/traverse.h"
 #include "compiler/schedule/flatten.h"
 #include "compiler/schedule/gpu/schedules.h"
@@ -23,6 +24,9 @@ constexpr int64_t kSlice = 16;
 constexpr int64_t kPitch = kTile + kPatch;
 // With fewer rows or columns, a tile would be nearly all padding.
 constexpr int64_t kFewest = 4;
+// A long sum takes twice the registers, so a depth that is known to be this short goes without.
+constexpr int64_t kDeepestPlainSum = 8192;
+constexpr int64_t kSlicesBetweenCarries = 64;
 
 // One factor, with the rows or the columns that it alone uses.
 struct Side {
@@ -59,12 +63,21 @@ class Tiler {
     Body slice = Stage(left_);
     Append(slice, Stage(right_));
     Append(slice, {{Barrier{}}, Multiply(), {Barrier{}}});
-    const Body body = {{Allocate{left_.staged, true}},
-                       {Allocate{right_.staged, true}},
-                       {Allocate{sums_}},
-                       OverPatch({{Store{Total(), Integer(sums_->dtype, 0)}}}),
-                       {For{slice_, slices, slice}},
-                       OverPatch(Epilogue())};
+    Body body = {{Allocate{left_.staged, true}}, {Allocate{right_.staged, true}}};
+    const auto start = [&](const Expr& sum) {
+      Append(body, {{Allocate{sum->buffer}}, OverPatch({{Store{sum, Integer(sum->dtype, 0)}}})});
+    };
+    Expr total = Total();
+    start(total);
+    if (IsFloat(total->dtype) &&
+        !Analyzer().CanProve(LessEqual(TotalExtent(depth_), kDeepestPlainSum))) {
+      const LongSum sum = {Load(MakeBuffer("high", total->dtype, sums_->shape), total->operands),
+                           total};
+      start(sum.high);
+      slice.push_back({If{EndsBlock(slice_, kSlicesBetweenCarries), {OverPatch(Carry(sum))}}});
+      total = sum.high + sum.low;
+    }
+    Append(body, {{For{slice_, slices, slice}}, OverPatch(Epilogue(total))});
     groups.insert(groups.end(), {left_.tile, right_.tile});
     return {{Let{slices, CeilDivide(TotalExtent(depth_), kSlice)}},
             LaunchGroups(groups, thread_, given, body)};
@@ -110,7 +123,7 @@ class Tiler {
     return {For{step, kSlice, {OverPatch({{Store{Total(), next}}})}}};
   }
 
-  Body Epilogue() const {
+  Body Epilogue(const Expr& sum) const {
     const Expr row = Symbol("row");
     const Expr column = Symbol("column");
     const Expr total = Variable("total", sums_->dtype);
@@ -119,7 +132,7 @@ class Tiler {
     rest = AtPosition({right_.axes, rest.target, rest.value}, column);
     return {{Let{row, left_.tile.variable * kTile + InTile(left_)}},
             {Let{column, right_.tile.variable * kTile + InTile(right_)}},
-            {Let{total, Total()}},
+            {Let{total, sum}},
             {If{And(Less(row, left_.extent), Less(column, right_.extent)), ToLoops(rest)}}};
   }
 

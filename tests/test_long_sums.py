@@ -52,7 +52,8 @@ def test_attention_over_many_keys_gives_their_average(queries, tmp_path):
 def main(q: R.Tensor(("n", 2), "float32"), k: R.Tensor(("m", 2), "float32")):
     return R.matmul(R.nn.softmax(R.matmul(q, R.permute_dims(k))), k)
 """
-    keys = np.tile(np.float32([0, 0.7]), (200_000, 1))
-    keys[0, 0] = 1.2
+    keys = np.tile(np.float32([0, 0.7]), (2_000_000, 1))
+    keys[[0, 1_000_000, -1]] = [[1.2, 0.7], [13, 0.1], [14, 0.4]]  # The greatest score rises twice.
     (got,) = run(compile_text(tmp_path, text), [np.tile(np.float32([1, 0]), (queries, 1)), keys])
-    np.testing.assert_allclose(got[:, 1], 0.7, rtol=5e-5)
+    weights = np.exp(keys[:, 0].astype("float64"))
+    np.testing.assert_allclose(got[:, 1], np.average(keys[:, 1], weights=weights), rtol=1e-5)

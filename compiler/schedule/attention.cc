@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "compiler/codegen/vector_math.h"
+#include "compiler/loop/long_sum.h"
 #include "compiler/loop/traverse.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/flatten.h"
@@ -70,11 +71,49 @@ class Task {
     return body;
   }
 
-  Stmt ForEachBlock(Body body) const {
+  // `sum` is the element of the weighted sums at `query` and `columns`. It and the total are the
+  // low parts of long sums, whose high parts are scaled down only when they are needed.
+  Body ForEachBlock(Body step, const Axis& query, const Axes& columns, const Expr& sum) const {
     const Expr block = Symbol("block");
-    body.insert(body.begin(), {{Let{first_key_, block * block_}},
+    const Expr blocks = CeilDivide(in_.key.extent, block_);
+    step.insert(step.begin(), {{Let{first_key_, block * block_}},
                                {Let{keys_, Min(in_.key.extent - first_key_, block_)}}});
-    return {For{block, CeilDivide(in_.key.extent, block_), std::move(body)}};
+    const Expr is_long = Simplify(Less(kTermsInBlock, blocks));
+    if (is_long.IsLiteral(0)) return {{For{block, blocks, std::move(step)}}};
+
+    const auto beside = [](const char* name, const Expr& element) {
+      return Load(Array(name, element->buffer->shape[0]), element->operands);
+    };
+    const Expr total = At(totals_, query.variable);
+    const Expr greatest = At(greatest_, query.variable);
+    const Expr earlier = beside("earlier_greatest", greatest);  // What the high parts go by.
+    const LongSum totals = {beside("high_totals", total), total};
+    const LongSum sums = {beside("high_sums", sum), sum};
+    const auto each_if = [&](const Expr& condition,
+                             absl::FunctionRef<Body(const LongSum&)> change) {
+      Body inside = change(sums);
+      for (size_t i = columns.size(); i-- > 0;) {
+        inside = {{For{columns[i].variable, columns[i].extent, std::move(inside)}}};
+      }
+      Append(inside, change(totals));
+      inside.push_back({Store{earlier, greatest}});
+      return Guarded(condition, {{For{query.variable, query.extent, std::move(inside)}}});
+    };
+    const Expr scale = SoftmaxWeight(earlier - greatest);
+    Append(step, each_if(And(is_long, EndsBlock(block)), [&](const LongSum& parts) {
+             Body carry = {{Store{parts.high, parts.high * scale}}};
+             Append(carry, Carry(parts));
+             return carry;
+           }));
+    Body body = Allocated({earlier->buffer, totals.high->buffer, sums.high->buffer});
+    Append(body, each_if(is_long, [](const LongSum& parts) -> Body {
+             return {{Store{parts.high, Real(kFloat, 0)}}};
+           }));
+    body.push_back({For{block, blocks, std::move(step)}});
+    Append(body, each_if(is_long, [&](const LongSum& parts) -> Body {
+             return {{Store{parts.low, parts.high * scale + parts.low}}};
+           }));
+    return body;
   }
 
   // Stores the results of `query` in the columns that `column`, a function of `counter`, gives.
@@ -94,7 +133,7 @@ class Task {
   const Attention& in_;
   const vm::Target& target_;
   int lanes_;
-  // Of queries, and of keys. Four blocks of the largest heads would overflow a task's stack.
+  // Of queries, and of keys. Five blocks of the largest heads would overflow a task's stack.
   int64_t block_ =
       std::max(in_.depth.extent->integer, in_.column.extent->integer) > kLargestHead / 2
           ? kLargestBlock / 2
@@ -119,7 +158,7 @@ class OneQuery : Task {
     Append(body, Allocated({query_, weights_, sums_}));
     Append(body, VectorizeNest({{in_.depth}, At(query_, k), Here(in_.query_factor, 0)}, lanes_));
     Append(body, Fill(sums_, in_.column.extent, Real(kFloat, 0)));
-    body.push_back(ForEachBlock(Block()));
+    Append(body, ForEachBlock(Block(), {Symbol("query"), 1}, {in_.column}, At(sums_, column)));
     Append(body, Finish(0, in_.column, column, At(sums_, column)));
     Axes tasks = in_.batch;
     tasks.push_back({first_query_, in_.query.extent});
@@ -177,7 +216,8 @@ class ManyQueries : Task {
         VectorizeLoop({lane_, strip_width_}, {{Store{Sum(query_), Real(kFloat, 0)}}}, lanes_)}}}));
     Body block = CopyBlock();
     block.push_back(ForEachPanel(Panel(program)));
-    body.push_back(ForEachBlock(std::move(block)));
+    Append(body, ForEachBlock(std::move(block), {query_, queries_},
+                              {{strip_, strips_}, {lane_, strip_width_}}, Sum(query_)));
     body.push_back(ForEachStrip({{For{
         query_, queries_, Finish(query_, {lane_, ColumnsInStrip()}, Column(), Sum(query_))}}}));
     Axes tasks = in_.batch;

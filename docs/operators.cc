@@ -19,11 +19,13 @@ everywhere, and tensors may be empty.
 
 - Operands broadcast as in NumPy, but are never promoted: convert one with `astype`.
 - An operator takes every dtype for which it makes sense, and refuses the others when compiling.
-  Integers wrap. Sums of float16 and bfloat16 accumulate in float32.
+  Integers wrap. Float16 and bfloat16 are computed in float32, and rounded once.
 - An index out of range is an error, as is an integer division by zero.
 - A layout string names each axis once, in any order. `NCHW8c` splits off the last 8 of `C`.
 - A window's attributes take one value for each spatial axis, or one for all. Padding may also give
   those before every axis, and then those after.
+- With `overhang`, a pool gives one result for an image that is shorter than its window by less than
+  a stride, as in ONNX.
 )";
 
 std::string Literal(const Atom& value) {

@@ -119,6 +119,8 @@ std::optional<Expr> FoldIndices(ExprKind kind, int64_t a, int64_t b) {
       return __builtin_sub_overflow(a, b, &result) ? std::nullopt : std::optional<Expr>(result);
     case ExprKind::kMultiply:
       return __builtin_mul_overflow(a, b, &result) ? std::nullopt : std::optional<Expr>(result);
+    case ExprKind::kDivide:
+      return b > 0 ? std::optional<Expr>(a / b) : std::nullopt;
     case ExprKind::kFloorDivide:
       return b > 0 ? std::optional<Expr>(a / b - (a % b < 0 ? 1 : 0)) : std::nullopt;
     case ExprKind::kFloorModulo:

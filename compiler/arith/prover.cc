@@ -130,6 +130,9 @@ class Prover {
         if (!upper) return {.limits = {0}};
         if (NonNegative(factor[0], depth)) return {.limits = {factor[1] - 1, factor[0]}};
         return {.limits = {factor[1] - 1}};
+      case ExprKind::kDivide:
+        if (!NonNegative(factor[1], depth)) return {};
+        return {.limits = {(upper ? CeilDivide : FloorDivide)(factor[0], factor[1])}};
       case ExprKind::kFloorDivide:
         if (!NonNegative(factor[0], depth) || !NonNegative(factor[1], depth)) return {};
         return {.limits = {upper ? factor[0] : 0}};

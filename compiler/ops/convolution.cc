@@ -108,7 +108,8 @@ class Convolution {
     const bool keeps_layout =
         rest_[kOutLayout].IsNone() || rest_[kOutLayout].text() == rest_[kDataLayout].text();
     if (!std::ranges::all_of(weight_shape_, is_positive) || !keeps_layout ||
-        data_.dtype() != dtype || weight_.dtype() != dtype) {
+        data_.dtype() != weight_.dtype() ||
+        (dtype != data_.dtype() && dtype != Widened(data_.dtype()))) {
       return std::nullopt;
     }
     return ConvolutionCall{data_,

@@ -28,8 +28,8 @@ struct ConvolutionCall {
   bool suits_products() const;
 };
 
-// Nothing unless the weight's sizes are positive literals, the result has the data's layout, and
-// all three have one dtype.
+// Nothing unless the weight's sizes are positive literals, the result has the data's layout, the
+// operands have one dtype, and the result has that dtype or the one that it accumulates in.
 std::optional<ConvolutionCall> AsConvolution(const Binding& binding);
 std::optional<ConvolutionCall> AsTransposedConvolution(const Binding& binding);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/ops/elementwise.h"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -50,6 +51,13 @@ Operator Unary(std::string name, std::string summary, const Formula& formula) {
 Operator Binary(std::string name, std::string summary, const Formula& formula) {
   return Elementwise(std::move(name), std::move(summary),
                      {TensorParameter("x1"), TensorParameter("x2")}, formula);
+}
+
+Expr Times(const Expr& a, const Expr& b) { return Apply(Multiplication(a->dtype), {a, b}); }
+
+Expr MultiplyAdd(const Exprs& x) {
+  const auto wide = [&](int i) { return Cast(Widened(x[i]->dtype), x[i]); };
+  return Cast(x[0]->dtype, wide(0) * wide(1) + wide(2));
 }
 
 // Zeros and NaN stay as they are.
@@ -171,11 +179,20 @@ Expr Sigmoid(const Expr& x) {
   return Select(Less(x, 0), small, one) / (one + small);
 }
 
+// Near 0, where the subtraction would cancel, a few terms of the series fill the dtype's precision.
+Expr Expm1(const Expr& x) {
+  const int terms = x->dtype == DType::kFloat64 ? 15 : 8;
+  Expr series = Real(x->dtype, 1 / std::tgamma(terms + 1));
+  for (int k = terms - 1; k > 0; --k) series = series * x + Real(x->dtype, 1 / std::tgamma(k + 1));
+  return Select(Less(Apply(kAbs, {x}), Real(x->dtype, 0.5)), series * x, Apply(kExp, {x}) - 1);
+}
+
 Operators ElementwiseOperators() {
   return {
       Binary("add", "The sum.", Of(kAdd)),
       Binary("subtract", "The difference.", Of(kSubtract)),
-      Binary("multiply", "The product.", Of(kMultiply)),
+      Binary("multiply", "The product. That of bools is whether both hold.",
+             [](const Exprs& x) { return Times(x[0], x[1]); }),
       Binary("divide", "The quotient. Integers round toward zero.", Of(kDivide)),
       Binary("floor_divide", "The quotient, rounded down.", Of(kFloorDivide)),
       Binary("mod", "The remainder, with the sign of x1.", Of(kRemainder)),
@@ -204,7 +221,7 @@ Operators ElementwiseOperators() {
       Unary("negative", "The negation.", Of(kNegate)),
       Unary("abs", "The magnitude.", Of(kAbs)),
       Unary("sign", "-1, 0 or 1, by the sign of x.", Sign),
-      Unary("square", "The square.", [](const Exprs& x) { return x[0] * x[0]; }),
+      Unary("square", "The square.", [](const Exprs& x) { return Times(x[0], x[0]); }),
       Unary("floor", "Rounds down.", Rounding(kFloor)),
       Unary("ceil", "Rounds up.", Rounding(kCeil)),
       Unary("trunc", "Rounds toward zero.", Rounding(kTrunc)),
@@ -217,11 +234,8 @@ Operators ElementwiseOperators() {
       Unary("exp", "The exponential.", Of(kExp)),
       Unary("log", "The natural logarithm.", Of(kLog)),
       Unary("log1p", "log(1 + x), also for the smallest x.", Of(kLog1p)),
-      Unary("expm1", "exp(x) - 1, also for the smallest x.", OnFloats([](const Exprs& x) {
-              const Expr half = x[0] / 2;
-              return Select(Less(Apply(kAbs, x), 1), 2 * Apply(kSinh, {half}) * Apply(kExp, {half}),
-                            Apply(kExp, x) - 1);
-            })),
+      Unary("expm1", "exp(x) - 1, also for the smallest x.",
+            OnFloats([](const Exprs& x) { return Expm1(x[0]); })),
       Unary("erf", "The error function.", Of(kErf)),
       Unary("sigmoid", "1 / (1 + exp(-x)).",
             OnFloats([](const Exprs& x) { return Sigmoid(x[0]); })),
@@ -239,7 +253,7 @@ Operators ElementwiseOperators() {
       Unary("atanh", "The inverse hyperbolic tangent.", Of(kAtanh)),
       Elementwise("ewise_fma", "x1 * x2 + x3.",
                   {TensorParameter("x1"), TensorParameter("x2"), TensorParameter("x3")},
-                  [](const Exprs& x) { return x[0] * x[1] + x[2]; }),
+                  MultiplyAdd),
       Elementwise("clip", "Limits x to the range from min to max.",
                   {TensorParameter("x"), {"min", Kind::kScalar}, {"max", Kind::kScalar}}, Clip),
       AsType(),

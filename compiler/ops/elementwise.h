@@ -24,6 +24,8 @@ Operator Elementwise(std::string name, std::string summary, std::vector<Paramete
 Formula OnFloats(Formula formula);
 
 Expr Sigmoid(const Expr& x);
+// exp(x) - 1, which keeps its precision for the smallest x.
+Expr Expm1(const Expr& x);
 
 }  // namespace limber::compiler
 

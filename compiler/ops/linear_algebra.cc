@@ -64,9 +64,16 @@ Expr MatmulElement(const Element& element) {
 Atom Linear(Builder& builder, const Atoms& arguments) {
   const Atom& weight = arguments[1];
   if (weight.rank() > 2) Fail("the weight must be a matrix, but is ", ToString(weight.shape()));
+  const Atom transposed = builder.Call("permute_dims", {weight});
+  const Atom& bias = arguments[2];
+  if (bias.IsNone()) return builder.Call("matmul", {arguments[0], transposed, arguments[3]});
+  if (arguments[3].IsNone()) RequireSameDType(arguments[0], weight);
+  const DType dtype = DTypeOr(arguments[3], weight.dtype());
+  if (bias.dtype() != dtype)
+    Fail("the bias must have the result's dtype, ", std::string(Name(dtype)));
   const Atom product =
-      builder.Call("matmul", {arguments[0], builder.Call("permute_dims", {weight}), arguments[3]});
-  return arguments[2].IsNone() ? product : builder.Call("add", {product, arguments[2]});
+      builder.Call("matmul", {arguments[0], transposed, Atom::OfDType(Widened(dtype))});
+  return Converted(builder, builder.Call("add", {product, Widen(builder, bias)}), dtype);
 }
 
 Atom Outer(Builder& builder, const Atoms& arguments) {

@@ -27,7 +27,7 @@ Expr GeluTanh(const Exprs& x) {
 }
 
 Expr Selu(const Exprs& x) {
-  const Expr below = Scaled(Apply(kExp, x) - 1, 1.6732632423543772);
+  const Expr below = Scaled(Expm1(x[0]), 1.6732632423543772);
   return Scaled(Select(Less(0, x[0]), x[0], below), 1.0507009873554805);
 }
 

@@ -47,6 +47,15 @@ Expr PlacesRoundedUp(const Window& window, const Expr& size) {
   return Max(places - 1, Min(places, CeilDivide(size + window.before, window.stride)));
 }
 
+// Whether an image that is not empty can be shorter than the window, by less than a stride.
+bool CanOverhang(const Window& window) {
+  return window.stride > 1 && window.before + 1 + window.after < window.Span().AsInteger();
+}
+
+Expr PlacesRoundedTowardZero(const Window& window, const Expr& size) {
+  return (size + window.before + window.after - window.Span()) / window.stride + 1;
+}
+
 std::vector<PooledAxis> SlidingAxes(const Atoms& arguments, const Exprs& sizes) {
   const std::vector<int64_t> pool = PerAxis(arguments[1], sizes.size(), 1, "pool_size");
   const std::vector<Window> windows =
@@ -55,18 +64,24 @@ std::vector<PooledAxis> SlidingAxes(const Atoms& arguments, const Exprs& sizes) 
   const bool counts_padding = arguments[6].boolean();
   std::vector<PooledAxis> axes;
   for (size_t i = 0; i < sizes.size(); ++i) {
+    const bool overhangs = arguments.back().boolean() && CanOverhang(windows[i]);
     const auto taps = [=, window = windows[i], size = sizes[i]](const Expr& place,
                                                                 const Expr& tap) -> Taps {
       const Expr position = window.Position(place, tap);
       if (!rounds_up && window.before == 0 && window.after == 0) {
-        return {window.taps, position, Boolean(true), window.taps};
+        if (!overhangs) return {window.taps, position, Boolean(true), window.taps};
+        // A window that overhangs is the only one, so these are the same for a whole row.
+        return {window.taps, position, Less(window.Position(0, tap), size),
+                TapsBetween(window, 0, 0, size)};
       }
       return {window.taps, position, IsWithin(position, size),
               counts_padding ? TapsBetween(window, place, -window.before, size + window.after)
                              : TapsBetween(window, place, 0, size)};
     };
-    axes.push_back(
-        {rounds_up ? PlacesRoundedUp(windows[i], sizes[i]) : windows[i].Places(sizes[i]), taps});
+    const Expr places = rounds_up   ? PlacesRoundedUp(windows[i], sizes[i])
+                        : overhangs ? PlacesRoundedTowardZero(windows[i], sizes[i])
+                                    : windows[i].Places(sizes[i]);
+    axes.push_back({places, taps});
   }
   return axes;
 }
@@ -98,11 +113,11 @@ std::vector<PooledAxis> AdaptiveAxes(const Atoms& arguments, const Exprs& sizes)
 
 class Pooling {
  public:
-  // The last two arguments are the layouts.
-  Pooling(int spatial_rank, AxesRule rule, const Atoms& arguments)
+  // The two arguments from `layouts` on are those of the data and the result.
+  Pooling(int spatial_rank, AxesRule rule, const Atoms& arguments, size_t layouts)
       : data_(arguments[0]),
-        data_layout_(arguments.end()[-2].text(), ImageAxes(spatial_rank)),
-        result_layout_(arguments.end()[arguments.back().IsNone() ? -2 : -1].text(),
+        data_layout_(arguments[layouts].text(), ImageAxes(spatial_rank)),
+        result_layout_(arguments[arguments[layouts + 1].IsNone() ? layouts : layouts + 1].text(),
                        ImageAxes(spatial_rank)),
         shape_(data_layout_.LogicalShape(data_.shape())),
         axes_(rule(arguments, {shape_.begin() + 2, shape_.end()})) {}
@@ -146,20 +161,23 @@ class Pooling {
 Operator PoolingOperator(const char* stem, std::string summary, int spatial_rank, ExprKind combiner,
                          AxesRule rule, std::vector<Parameter> parameters) {
   parameters.insert(parameters.begin(), TensorParameter("data"));
+  const size_t layouts = parameters.size();
   parameters.push_back(StringParameter("layout", ImageAxes(spatial_rank)));
   parameters.push_back(OptionalParameter("out_layout", Kind::kString));
+  if (rule == SlidingAxes) parameters.push_back({"overhang", Kind::kBool, Atom::Bool(false)});
   return {
       .name = absl::StrCat(stem, spatial_rank, "d"),
       .summary = std::move(summary),
       .parameters = std::move(parameters),
       .infer =
           [=](Builder& builder, const Atoms& arguments) {
-            return Pooling(spatial_rank, rule, arguments).Infer(builder, combiner);
+            return Pooling(spatial_rank, rule, arguments, layouts).Infer(builder, combiner);
           },
       .pattern = Pattern::kReduction,
       .element =
           [=](const Element& element) {
-            return Pooling(spatial_rank, rule, element.arguments).Compute(element, combiner);
+            return Pooling(spatial_rank, rule, element.arguments, layouts)
+                .Compute(element, combiner);
           },
   };
 }

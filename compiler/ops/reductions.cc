@@ -21,8 +21,13 @@ Exprs ResultShape(const Atoms& arguments) {
   return ReducedShape(arguments[0], arguments[1], arguments[2].boolean());
 }
 
-Expr ReduceElement(ExprKind combiner, const Element& element) {
+ExprKind CombinerFor(ExprKind combiner, DType dtype) {
+  return combiner == ExprKind::kMultiply ? Multiplication(dtype) : combiner;
+}
+
+Expr ReduceElement(ExprKind kind, const Element& element) {
   const Atom& x = element.arguments[0];
+  const ExprKind combiner = CombinerFor(kind, x.dtype());
   const std::vector<int> axes = NormalizeAxes(element.arguments[1], x.rank());
   const bool keeps_axes = element.arguments[2].boolean();
   Exprs index;
@@ -46,7 +51,7 @@ Operator Reduction(std::string name, std::string summary, ExprKind combiner) {
       .infer =
           [combiner](Builder& builder, const Atoms& arguments) {
             const Expr x = Variable("x", arguments[0].dtype());
-            return Type::Tensor(Apply(combiner, {x, x})->dtype,
+            return Type::Tensor(Apply(CombinerFor(combiner, x->dtype), {x, x})->dtype,
                                 builder.analyzer().Simplify(ResultShape(arguments)));
           },
       .pattern = Pattern::kReduction,
@@ -54,13 +59,31 @@ Operator Reduction(std::string name, std::string summary, ExprKind combiner) {
   };
 }
 
+// No dtype holds a sum of 64-bit integers, so their quotients and remainders are summed apart.
+Atom MeanInParts(Builder& builder, const Atoms& arguments, const Atom& count) {
+  const auto sum = [&](const char* part) {
+    const Atom parts = builder.Call(part, {arguments[0], count});
+    return builder.Call("sum", {parts, arguments[1], arguments[2]});
+  };
+  const Atom rest = sum("floor_mod");
+  const Atom floor =
+      builder.Call("add", {sum("floor_divide"), builder.Call("divide", {rest, count})});
+  const Atom is_negative = builder.Call("less", {floor, ScalarTensor(builder, 0, floor.dtype())});
+  const Atom has_fraction = Converted(builder, builder.Call("mod", {rest, count}), DType::kBool);
+  const Atom rounds_up = builder.Call("logical_and", {is_negative, has_fraction});
+  return builder.Call("add", {floor, Converted(builder, rounds_up, floor.dtype())});
+}
+
 Atom Mean(Builder& builder, const Atoms& arguments) {
   const Atom& x = arguments[0];
   Expr count = 1;
   for (const int axis : NormalizeAxes(arguments[1], x.rank())) count = count * x.shape()[axis];
-  const Atom wide = Converted(builder, x, MeanDType(x.dtype()));
-  const Atom total = builder.Call("sum", {wide, arguments[1], arguments[2]});
-  const Atom divisor = ScalarTensor(builder, builder.analyzer().Simplify(count), wide.dtype());
+  const bool is_integer = IsInteger(x.dtype());
+  const DType wide = MeanDType(x.dtype());
+  const Atom divisor =
+      ScalarTensor(builder, builder.analyzer().Simplify(is_integer ? Max(count, 1) : count), wide);
+  if (is_integer && ByteSize(x.dtype()) == 8) return MeanInParts(builder, arguments, divisor);
+  const Atom total = builder.Call("sum", {Converted(builder, x, wide), arguments[1], arguments[2]});
   return Converted(builder, builder.Call("divide", {total, divisor}), x.dtype());
 }
 
@@ -119,7 +142,8 @@ Operators ReductionOperators() {
       Reduction("min", "The least element along axes, or NaN if there is one.", ExprKind::kMin),
       Reduction("max", "The greatest element along axes, or NaN if there is one.", ExprKind::kMax),
       {.name = "mean",
-       .summary = "The mean along axes.",
+       .summary = "The mean along axes. Integers round toward zero. That of nothing is NaN, or 0 "
+                  "in integers.",
        .parameters = ReductionParameters(),
        .compose = Mean},
       {.name = "variance",

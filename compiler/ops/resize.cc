@@ -1,10 +1,12 @@
 // Image resizing. Each spatial axis gives a few weighted taps, and an element sums their products.
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/ops/families.h"
 #include "compiler/ops/layout.h"
+#include "compiler/ops/nearest.h"
 #include "compiler/ops/support.h"
 
 namespace limber::compiler {
@@ -29,14 +31,6 @@ enum Argument : uint8_t {
   kOutDType,
 };
 enum class Method : uint8_t { kNearest, kLinear, kCubic };
-enum class Coordinates : uint8_t {
-  kHalfPixel,
-  kAlignCorners,
-  kAsymmetric,
-  kPytorchHalfPixel,
-  kHalfPixelForNearest,
-  kCrop,
-};
 
 struct Tap {
   Expr position;  // Perhaps outside the image.
@@ -60,9 +54,13 @@ class Resize {
         sizes_(Spread(arguments[kSize].shape(), kSpatialRank, "size")),
         roi_(Spread(arguments[kRoi].IsNone() ? Exprs{0} : arguments[kRoi].scalars(),
                     size_t{2} * kSpatialRank, "roi")) {
-    if (arguments[kRounding].text().empty()) return;
-    Choice(arguments[kRounding], "rounding_method",
-           {"round", "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"});
+    const std::string& rule = arguments[kRounding].text();
+    if (rule == "round" || (rule.empty() && coordinates_ == Coordinates::kAlignCorners)) return;
+    rounding_ = rule.empty()
+                    ? Rounding::kFloor
+                    : static_cast<Rounding>(Choice(
+                          arguments[kRounding], "rounding_method",
+                          {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "round"}));
   }
 
   Type Infer(Builder& builder) const {
@@ -81,7 +79,9 @@ class Resize {
     Expr is_outside = Boolean(false);
     for (int axis = 0; axis < kSpatialRank; ++axis) {
       const Expr point = SourcePoint(axis, Cast(real_, index[2 + axis]));
-      taps.push_back(TapsAround(point, shape_[2 + axis]));
+      taps.push_back(method_ == Method::kNearest
+                         ? std::vector<Tap>{{Nearest(axis, index[2 + axis], point), Number(1)}}
+                         : TapsAround(point, shape_[2 + axis]));
       is_outside =
           Or(is_outside, Or(Less(point, 0), Less(Cast(real_, shape_[2 + axis] - 1), point)));
     }
@@ -109,6 +109,7 @@ class Resize {
     const Expr high = Cast(real_, roi_[kSpatialRank + axis]);
     switch (coordinates_) {
       case Coordinates::kHalfPixel:
+      case Coordinates::kHalfPixelSymmetric:
         return centre - Number(0.5);
       case Coordinates::kPytorchHalfPixel:
         return Select(is_single, Number(0), centre - Number(0.5));
@@ -125,16 +126,25 @@ class Resize {
     return centre;
   }
 
-  Expr Nearest(const Expr& point) const {
+  // The position in the data for `place` in the result, which falls at `point`.
+  Expr Nearest(int axis, const Expr& place, const Expr& point) const {
+    if (coordinates_ == Coordinates::kCrop) return Cast(DType::kInt64, Rounded(point));
+    const Expr& from = shape_[2 + axis];
+    const auto points = ExactPoints::Of(coordinates_, from, sizes_[axis], {sizes_[axis], from});
+    if (rounding_) return points.Shifted(*rounding_).FloorAt(place);
+    const Expr low = points.Shifted(Rounding::kPreferFloor).FloorAt(place);
+    const Expr high = points.Shifted(Rounding::kPreferCeil).FloorAt(place);
+    return Select(Equal(FloorModulo(low, 2), 0), low, high);
+  }
+
+  Expr Rounded(const Expr& point) const {
     // Keeps a point that should be whole, but for rounding, from moving to its neighbour.
     const Expr slack = Number(1e-5);
-    const std::string& rule = arguments_[kRounding].text();
-    if (rule == "round" || (rule.empty() && coordinates_ == Coordinates::kAlignCorners)) {
-      return Apply(kRound, {point});
-    }
-    if (rule == "round_prefer_floor") return Apply(kCeil, {point - Number(0.5)});
-    if (rule == "round_prefer_ceil") return Apply(kFloor, {point + Number(0.5)});
-    return rule == "ceil" ? Apply(kCeil, {point - slack}) : Apply(kFloor, {point + slack});
+    if (!rounding_) return Apply(kRound, {point});
+    if (rounding_ == Rounding::kPreferFloor) return Apply(kCeil, {point - Number(0.5)});
+    if (rounding_ == Rounding::kPreferCeil) return Apply(kFloor, {point + Number(0.5)});
+    return rounding_ == Rounding::kCeil ? Apply(kCeil, {point - slack})
+                                        : Apply(kFloor, {point + slack});
   }
 
   // Keys' kernel, at a distance of up to 1 or else of 1 to 2.
@@ -145,7 +155,6 @@ class Resize {
   }
 
   std::vector<Tap> TapsAround(const Expr& point, const Expr& size) const {
-    if (method_ == Method::kNearest) return {{Cast(DType::kInt64, Nearest(point)), Number(1)}};
     const Expr below = Apply(kFloor, {point});
     // A wild roi must not make the positions overflow.
     const Expr base = Cast(DType::kInt64, Min(Max(below, -4), Cast(real_, size + 4)));
@@ -188,6 +197,7 @@ class Resize {
   Coordinates coordinates_;
   Exprs sizes_;
   Exprs roi_;
+  std::optional<Rounding> rounding_;  // Without one, a tie goes to the even position.
 };
 
 }  // namespace

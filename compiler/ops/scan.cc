@@ -1,5 +1,6 @@
 // Running sums and products.
 
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -13,10 +14,11 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-Type InferScan(Builder& builder, const Atoms& arguments) {
+Type InferScan(ExprKind combiner, Builder& builder, const Atoms& arguments) {
   const Atom& data = arguments[0];
   const DType dtype = DTypeOr(arguments[2], data.dtype());
-  if (dtype == DType::kBool) Fail("cannot accumulate as bool; give an integer dtype");
+  if (dtype == DType::kBool && combiner == ExprKind::kAdd)
+    Fail("cannot accumulate as bool; give an integer dtype");
   if (arguments[1].IsNone()) {
     return Type::Tensor(dtype, {builder.analyzer().Simplify(Product(data.shape()))});
   }
@@ -37,6 +39,7 @@ Body ScanBody(ExprKind combiner, const Loops& loops) {
   }
 
   const DType dtype = loops.result->dtype;
+  if (combiner == ExprKind::kMultiply) combiner = Multiplication(dtype);
   const Expr total = Load(MakeBuffer("total", Widened(dtype), {1}), {0});
   const Expr term = Cast(total->dtype, Cast(dtype, loops.read(data, index)));
   const Expr target =
@@ -65,7 +68,7 @@ Operator Scan(std::string name, std::string summary, ExprKind combiner) {
                          OptionalParameter("axis", Kind::kInteger),
                          OptionalParameter("dtype", Kind::kDType),
                          {"exclusive", Kind::kBool, Atom::Bool(false)}},
-          .infer = InferScan,
+          .infer = std::bind_front(InferScan, combiner),
           .body = [combiner](const Loops& loops) { return ScanBody(combiner, loops); }};
 }
 

@@ -16,7 +16,7 @@ Expr Combined(const Atom& reduction, const Expr& old, const Expr& update) {
   const std::vector<std::string> choices = {"update", "add", "mul", "min", "max", "mean"};
   const std::string& name = choices[Choice(reduction, "reduction", choices)];
   if (name == "add") return old + update;
-  if (name == "mul") return old * update;
+  if (name == "mul") return Apply(Multiplication(old->dtype), {old, update});
   if (name == "min") return Min(old, update);
   if (name == "max") return Max(old, update);
   if (name == "update") return update;

@@ -1,5 +1,5 @@
 // Sorting, and the order statistics. All are composed from one bottom-up merge sort of positions,
-// which is stable, takes O(n log n) steps whatever the data, and puts NaN last.
+// which is stable, takes O(n log n) steps whatever the data, and ranks NaN above every number.
 
 #include <algorithm>
 #include <bit>
@@ -21,6 +21,11 @@ Type InferMergeSort(Builder& builder, const Atoms& arguments) {
   Expr& size = shape[NormalizeAxis(arguments[1].integer(), arguments[0].rank())];
   size = builder.analyzer().Simplify(size * 2);
   return Type::Tensor(DType::kInt64, shape);
+}
+
+Expr IsBelow(const Expr& a, const Expr& b) {
+  if (!IsFloat(a->dtype)) return Less(a, b);
+  return Or(Less(a, b), And(Equal(a, a), NotEqual(b, b)));
 }
 
 // A row of the result has two halves. Each pass merges pairs of runs from one into the other, and
@@ -70,9 +75,7 @@ class MergeSort {
   Expr Precedes(const Expr& first_position, const Expr& second_position) const {
     const Expr a = loops_.read(data_, At(first_position));
     const Expr b = loops_.read(data_, At(second_position));
-    Expr is_ahead = loops_.arguments[2].boolean() ? Less(b, a) : Less(a, b);
-    if (!IsFloat(data_.dtype())) return is_ahead;
-    return Or(is_ahead, And(Equal(a, a), NotEqual(b, b)));
+    return loops_.arguments[2].boolean() ? IsBelow(b, a) : IsBelow(a, b);
   }
 
   Body Pass(const Expr& width, const Expr& passes_left) const {
@@ -194,7 +197,7 @@ Operators SortingOperators() {
   const Parameter dtype = {"dtype", Kind::kDType, Atom::OfDType(DType::kInt32)};
   return {
       {.name = "sort",
-       .summary = "Sorts along an axis. In either direction, NaN comes last.",
+       .summary = "Sorts along an axis. NaN ranks above every number.",
        .parameters = {x, AxisParameter(-1), descending},
        .compose = Sort},
       {.name = "argsort",

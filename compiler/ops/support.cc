@@ -132,8 +132,16 @@ DType Widened(DType dtype) {
   return IsFloat(dtype) && ByteSize(dtype) == 2 ? DType::kFloat32 : dtype;
 }
 
+Atom WideResult(DType dtype) {
+  return Widened(dtype) == dtype ? Atom() : Atom::OfDType(Widened(dtype));
+}
+
 DType MeanDType(DType dtype) {
   return IsInteger(dtype) && ByteSize(dtype) < 8 ? DType::kInt64 : Widened(dtype);
+}
+
+ExprKind Multiplication(DType dtype) {
+  return dtype == DType::kBool ? ExprKind::kMin : ExprKind::kMultiply;
 }
 
 Atom Converted(Builder& builder, const Atom& tensor, DType dtype) {
@@ -198,8 +206,19 @@ Atom Aligned(Builder& builder, Atom weight, const Atom& x, const Atom& given_axe
   return Reshape(builder, weight, shape);
 }
 
-Atom PerChannel(Builder& builder, const Atom& values, const Atom& x, const Atom& axis) {
-  if (Simplify(Product(values.shape())).IsLiteral(1)) return Reshape(builder, values, {});
+Atom PerChannel(Builder& builder, Atom values, const Atom& x, const Atom& axis) {
+  const Expr count = Simplify(Product(values.shape()));
+  const bool may_be_single = !builder.analyzer().CanProve(NotEqual(count, 1));
+  const bool has_axis = axis.integer() >= -x.rank() && axis.integer() < x.rank();
+  if (count.IsLiteral(1) || (may_be_single && (!has_axis || values.rank() != 1))) {
+    builder.Require(Equal(count, 1), "{0} values have no axis to lie along, so there must be one",
+                    count);
+    return Reshape(builder, values, {});
+  }
+  if (may_be_single) {
+    const Expr& size = x.shape()[NormalizeAxis(axis.integer(), x.rank())];
+    values = builder.Call("broadcast_to", {values, Atom::Shape({size})});
+  }
   return Aligned(builder, values, x, Atom::Tuple({axis}));
 }
 

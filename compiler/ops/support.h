@@ -51,8 +51,13 @@ DType DTypeOr(const Atom& optional_dtype, DType fallback);
 
 // The dtype to accumulate in: float32 for the 16-bit floats, and otherwise `dtype` itself.
 DType Widened(DType dtype);
-// The same for a mean, where neither the sum nor the count of narrow integers fits their dtype.
+// The out_dtype that keeps a product of `dtype` from being rounded: that, or None if it is `dtype`.
+Atom WideResult(DType dtype);
+// The dtype to accumulate in for a mean, where neither the sum nor the count of narrow integers
+// fits their dtype.
 DType MeanDType(DType dtype);
+// The operation that multiplies values of `dtype`. The product of bools is their least.
+ExprKind Multiplication(DType dtype);
 // Whether a tile of a product can hold `dtype`. Narrower weights are widened as they are used.
 inline bool IsWide(DType dtype) { return ByteSize(dtype) >= ByteSize(DType::kFloat32); }
 
@@ -72,7 +77,7 @@ Atom PositionsAlong(Builder& builder, const Exprs& shape, int axis);
 // `weight`, which has the sizes of `x` at `given_axes`, laid out to broadcast against `x`.
 Atom Aligned(Builder& builder, Atom weight, const Atom& x, const Atom& given_axes);
 // The same for one axis, except that a single value serves the whole of it.
-Atom PerChannel(Builder& builder, const Atom& values, const Atom& x, const Atom& axis);
+Atom PerChannel(Builder& builder, Atom values, const Atom& x, const Atom& axis);
 
 }  // namespace limber::compiler
 

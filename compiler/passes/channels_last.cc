@@ -142,7 +142,8 @@ class Mover {
     Atoms arguments = {MovedData(builder, call),
                        Reordered(builder, call.weight, call.weight_layout, taps_first)};
     arguments.insert(arguments.end(), binding.arguments.begin() + 2, binding.arguments.begin() + 6);
-    arguments.insert(arguments.end(), {Atom::String(last_), Atom::String(taps_first)});
+    arguments.insert(arguments.end(), {Atom::String(last_), Atom::String(taps_first), Atom(),
+                                       binding.arguments.back()});
     return builder.Call(binding.op->name, arguments, {}, binding.variable.text());
   }
 
@@ -172,17 +173,18 @@ class Mover {
         {Reshape(builder, product, patches), Atom::Shape({shape.begin() + 1, shape.end() - 1}),
          binding.arguments[2], binding.arguments[3], binding.arguments[5]},
         {}, binding.variable.text());
-    return Reshape(builder, Converted(builder, sums, x.dtype()), shape);
+    return Reshape(builder, Converted(builder, sums, binding.variable.dtype()), shape);
   }
 
   std::optional<Atom> Follow(Builder& builder, const Binding& binding) const {
     Atoms arguments = binding.arguments;
     const std::vector<Parameter>& parameters = binding.op->parameters;
     size_t images = arguments.size();  // How many of the first arguments hold them.
-    if (parameters.size() > 2 && parameters.end()[-2].name == "layout" &&
-        parameters.back().name == "out_layout") {
-      if (arguments.end()[-2].text() != first_ || !arguments.back().IsNone()) return std::nullopt;
-      arguments.end()[-2] = Atom::String(last_);
+    const auto out_layout = std::ranges::find(parameters, "out_layout", &Parameter::name);
+    if (out_layout != parameters.end() && out_layout[-1].name == "layout") {
+      const auto layouts = arguments.begin() + (out_layout - parameters.begin() - 1);
+      if (layouts[0].text() != first_ || !layouts[1].IsNone()) return std::nullopt;
+      layouts[0] = Atom::String(last_);
     } else if (binding.Is("concat") && !arguments[1].IsNone()) {
       arguments[1] = MovedAxes(arguments[1]);
     } else if (binding.Is("strided_slice") || ReducesInPlace(binding)) {

@@ -94,7 +94,7 @@ std::optional<Atom> PackConvolution(Builder& builder, const Binding& binding,
                    {x, Packed(builder, matrix, target), Atom::Scalar(matrix.shape().back()),
                     Atom::Scalars(taps), Atom::Scalars(strides), Atom::Scalars(dilation)},
                    {}, binding.variable.text());
-  result = Converted(builder, result, call->data.dtype());
+  result = Converted(builder, result, binding.variable.dtype());
   if (!has_groups) return result;
   return Reshape(builder, MoveAxis(builder, result, 1, result.rank() - 2),
                  binding.variable.shape());

@@ -11,6 +11,7 @@
 
 #include "compiler/graph/effects.h"
 #include "compiler/graph/traverse.h"
+#include "compiler/ops/support.h"
 #include "compiler/passes/cleanup.h"
 #include "compiler/passes/passes.h"
 #include "limber/value.h"
@@ -184,14 +185,17 @@ Rewritten TranspositionUndone(const Site& site) {
   return site.BecomesViewOf(inner->arguments[0]);
 }
 
-// x ** 3 = float32(float64(x) ** 3). In float32 itself, one x has a product that overflows and a
-// cube that doesn't.
-Rewritten SinglePrecisionCube(const Site& site) {
-  if (site.x.dtype() != DType::kFloat32 || ConstantOperand(site) != 3) return std::nullopt;
-  const Atom wide = site.Step(DType::kFloat64, "astype", {site.x, Atom::OfDType(DType::kFloat64)});
-  const Atom three = Atom::Constant(Real(DType::kFloat64, 3));
-  const Atom cube = site.Step(DType::kFloat64, "power", {wide, three});
-  return site.Becomes("astype", {cube, Atom::OfDType(DType::kFloat32)});
+// x ** n = narrow(wide(x) ** n), where SmallPower would round twice. In float32 itself, one x has a
+// product that overflows and a cube that doesn't.
+Rewritten WidePower(const Site& site) {
+  const DType dtype = site.x.dtype();
+  const std::optional<double> exponent = ConstantOperand(site);
+  const DType wide = dtype == DType::kFloat32 && exponent == 3 ? DType::kFloat64 : Widened(dtype);
+  if (wide == dtype || (exponent != 3 && exponent != 4)) return std::nullopt;
+  const Atom x = site.Step(wide, "astype", {site.x, Atom::OfDType(wide)});
+  const Atom square = site.Step(wide, "multiply", {x, x});
+  const Atom power = site.Step(wide, "multiply", {square, exponent == 3 ? x : square});
+  return site.Becomes("astype", {power, Atom::OfDType(dtype)});
 }
 
 // x ** 1 = x, x ** 2 = x * x, x ** 3 = (x * x) * x, and x ** 4 = (x * x) * (x * x).
@@ -235,7 +239,7 @@ constexpr Rule kRules[] = {
     {"permute_dims", IdentityPermutation},
     {"permute_dims", PermutationOfPermutation},
     {"permute_dims", TranspositionUndone},
-    {"power", SinglePrecisionCube},
+    {"power", WidePower},
     {"power", SmallPower},
     {"divide", ExactReciprocal},
 };

@@ -8,6 +8,7 @@
 
 #include "compiler/loop/interpreter.h"
 #include "compiler/loop/scalar.h"
+#include "compiler/ops/support.h"
 #include "tests/compiler/pass_testing.h"
 
 namespace limber::compiler {
@@ -76,7 +77,7 @@ TEST(Simplify, KeepsTranspositionsOfOtherMatrices) {
 
 TEST(Simplify, MultipliesWhereItCan) {
   EXPECT_THAT(OperatorsOf(Simplified(R"(R.power(x, R.const(3, "float16")))")),
-              ElementsAre("multiply", "multiply"));
+              ElementsAre("astype", "multiply", "multiply", "astype"));
   const Program program = Simplified(R"(R.divide(x, R.const(-8, "float16")))");
   ASSERT_THAT(OperatorsOf(program), ElementsAre("multiply"));
   EXPECT_THAT(Print(program), ::testing::HasSubstr("-0.125"));
@@ -93,7 +94,8 @@ TEST(Simplify, ProductsOverflowJustWherePowersDo) {
       const Word edge = WordOfReal(dtype, static_cast<double>(std::pow(largest, 1.0L / exponent)));
       for (Word word = edge - 4; word <= edge + 4; ++word) {
         const Expr x = LiteralOfWord(dtype, word);
-        const Expr y = dtype == DType::kFloat32 && exponent == 3 ? Cast(DType::kFloat64, x) : x;
+        const bool is_cube = dtype == DType::kFloat32 && exponent == 3;
+        const Expr y = Cast(is_cube ? DType::kFloat64 : Widened(dtype), x);
         const Expr product =
             Cast(dtype, exponent == 2 ? y * y : (y * y) * (exponent == 3 ? y : y * y));
         EXPECT_EQ(overflows(product), overflows(Apply(ExprKind::kPower, {x, exponent})))

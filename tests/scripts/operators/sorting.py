@@ -1,12 +1,13 @@
-# Sorting is stable, and puts NaN last in either direction.
+# Sorting is stable, and ranks NaN above every number.
 #: let order = lambda x, axis=-1: np.argsort(x, axis, kind="stable")
+#: let down = lambda x, axis=-1: np.lexsort((-x, ~np.isnan(x)), axis)
 #: let at = lambda x, i, axis=-1: np.take_along_axis(x, i, axis)
-#: let sorts = lambda x: (np.sort(x), at(x, order(-x, 0), 0), order(x).astype("int32"), order(-x))
+#: let sorts = lambda x: (np.sort(x), at(x, down(x, 0), 0), order(x).astype("int32"), down(x))
 #: let x = np.round(random(5, 37) * 4); x[1, [3, 20]] = np.nan; x[2, 0] = np.inf
 #: run main(x) -> *sorts(x),
 #: run main(x[:1, :16]) -> *sorts(x[:1, :16]),
 #: run main(x[:, :0]) -> *sorts(x[:, :0]),
-#: run top(x) -> at(x, order(-x)[:, :3]), order(-x)[:, :3].astype("int32"), order(x, 0)[:2]
+#: run top(x) -> at(x, down(x)[:, :3]), down(x)[:, :3].astype("int32"), order(x, 0)[:2]
 #: run top(x[:, :2]) fails "k is 3", 2
 #: let middle = order(x)[:, 18]; middle[1] = 20
 #: run medians(x) -> x[range(5), middle], middle, np.float32([[np.nan]])

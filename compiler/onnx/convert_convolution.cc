@@ -22,8 +22,18 @@ Sliding SlidingOf(NodeView& node, const Atom& image, const Atom& weight) {
   return {node, taps};
 }
 
+// The convolution `operator_name`, whose result is float32 if its operands are 16-bit floats.
+Tensor Convolved(const std::string& operator_name, const Tensor& image, const Atom& weight,
+                 Atoms attributes) {
+  RequireSameDType(image, weight);
+  attributes.insert(attributes.begin(), {image, weight});
+  Builder& builder = image.builder();
+  return {builder, builder.Call(operator_name, std::move(attributes),
+                                {{"out_dtype", WideResult(image.dtype())}})};
+}
+
 Atom Conv(NodeView& node) {
-  return WithBias(node, Convolve(node, TensorInput(node, 0), TensorInput(node, 1)), 2);
+  return WithBias(node, Convolve(node, StoredInput(node, 0), StoredInput(node, 1)), 2);
 }
 
 // The spatial sizes of a transposed convolution's result, unless pads decides them.
@@ -41,8 +51,8 @@ std::optional<Exprs> WantedSizes(NodeView& node, const Sliding& sliding, Exprs s
 }
 
 Atom ConvTranspose(NodeView& node) {
-  const Tensor image = TensorInput(node, 0);
-  const Atom& weight = node.Input(1);
+  const Tensor image = StoredInput(node, 0);
+  const Atom& weight = node.StoredInput(1);
   const Exprs sizes = SpatialSizes(image);
   const std::vector<int64_t> extra = PerAxisAttribute(node, "output_padding", sizes.size(), 0);
   Sliding sliding = SlidingOf(node, image, weight);
@@ -55,9 +65,9 @@ Atom ConvTranspose(NodeView& node) {
     sliding.SetTotalPadding(totals);
   }
   const Tensor result =
-      image.Apply(ForRankOf(image, "nn.conv") + "_transpose",
-                  {weight, sliding.strides(), sliding.padding(), Atom::Integers(extra),
-                   sliding.dilations(), Atom::Scalar(CountAttribute(node, "group", 1, 1))});
+      Convolved(ForRankOf(image, "nn.conv") + "_transpose", image, weight,
+                {sliding.strides(), sliding.padding(), Atom::Integers(extra), sliding.dilations(),
+                 Atom::Scalar(CountAttribute(node, "group", 1, 1))});
   return WithBias(node, sliding.Cropped(result), 2);
 }
 
@@ -72,8 +82,8 @@ int64_t GroupCount(NodeView& node, const char* attribute, const Expr& channels) 
 // Samples the image at each displaced tap, which leaves a matrix product for each group.
 Atom DeformConv(NodeView& node) {
   RequireFloat(node.Input(0));
-  const Tensor image = TensorInput(node, 0).Wide();
-  const Tensor weight = TensorInput(node, 1).Wide();
+  const Tensor image = TensorInput(node, 0);
+  const Tensor weight = TensorInput(node, 1);
   const Exprs sizes = SpatialSizes(image);
   Sliding sliding = SlidingOf(node, image, weight);
   sliding.FitTo(sizes);
@@ -91,7 +101,6 @@ Atom DeformConv(NodeView& node) {
   const Expr place_count = Product(places);
   const Tensor offsets =
       InputOfShape(node, 2, ImageShape(batch, parts * tap_count * sizes.size(), places))
-          .Wide()
           .Reshaped({batch * parts, tap_count, sizes.size(), place_count});
   Exprs footprint = SpatialSizes(weight);
   footprint.insert(footprint.end(), places.begin(), places.end());
@@ -109,7 +118,6 @@ Atom DeformConv(NodeView& node) {
       WeightedSamples(images, Positions(node.builder(), batch * parts, 0, 3), taps).Sum(0);
   if (node.HasInput(4)) {
     samples = samples * InputOfShape(node, 4, ImageShape(batch, parts * tap_count, places))
-                            .Wide()
                             .Reshaped({batch * parts, tap_count, place_count, 1});
   }
 
@@ -119,7 +127,7 @@ Atom DeformConv(NodeView& node) {
   const Tensor result = weight.Reshaped({groups, FloorDivide(filters, groups), depth})
                             .Apply("matmul", {columns})
                             .Reshaped(ImageShape(batch, filters, places));
-  return WithBias(node, result.As(node.Input(0).dtype()), 3);
+  return WithBias(node, result, 3);
 }
 
 }  // namespace
@@ -127,10 +135,9 @@ Atom DeformConv(NodeView& node) {
 Tensor Convolve(NodeView& node, const Tensor& image, const Tensor& weight) {
   Sliding sliding = SlidingOf(node, image, weight);
   sliding.FitTo(SpatialSizes(image));
-  return sliding.Padded(image, 0).Apply(
-      ForRankOf(image, "nn.conv"),
-      {weight, sliding.strides(), sliding.padding(), sliding.dilations(),
-       Atom::Scalar(CountAttribute(node, "group", 1, 1))});
+  return Convolved(ForRankOf(image, "nn.conv"), sliding.Padded(image, 0), weight,
+                   {sliding.strides(), sliding.padding(), sliding.dilations(),
+                    Atom::Scalar(CountAttribute(node, "group", 1, 1))});
 }
 
 Tensor WithBias(NodeView& node, const Tensor& image, int position) {
@@ -140,7 +147,9 @@ Tensor WithBias(NodeView& node, const Tensor& image, int position) {
 }
 
 Converters ConvolutionConverters() {
-  return {{"Conv", Conv}, {"ConvTranspose", ConvTranspose}, {"DeformConv", DeformConv}};
+  return {{"Conv", Wide(Conv)},
+          {"ConvTranspose", Wide(ConvTranspose)},
+          {"DeformConv", Wide(DeformConv)}};
 }
 
 }  // namespace limber::compiler::onnx

@@ -1,6 +1,6 @@
 // ONNX's operators that make a tensor from attributes, a shape or bounds.
 
-#include "compiler/onnx/converter.h"
+#include "compiler/onnx/tensor.h"
 #include "compiler/ops/support.h"
 #include "limber/value.h"
 #include "vm/elements.h"
@@ -41,45 +41,57 @@ Atom ConstantOfShape(NodeView& node) {
   return node.Call("full", {Atom::Shape(node.InputSizes(0)), Reshape(node.builder(), value, {})});
 }
 
-// The bounds are data, so the length is computed by tensor operators too.
-Atom RangeOfFloats(NodeView& node) {
-  Builder& builder = node.builder();
+// How many of a range's values come before its limit. Unlike a signed one, an unsigned distance
+// cannot overflow.
+Tensor CountIntegers(const Tensor& start, const Tensor& limit, const Tensor& step) {
+  const Tensor rises = step > 0;
+  const Tensor low = Where(rises, start, limit);
+  const Tensor high = Where(rises, limit, start);
+  const Tensor stride = step.Apply("abs").As(DType::kUInt64).AtLeast(1);
+  const Tensor count = (high.As(DType::kUInt64) - low.As(DType::kUInt64) - 1) / stride + 1;
+  return Where(low < high, count.AtMost(Expr(kBeyondAnySize)), 0);
+}
+
+// The length is computed by tensor operators too.
+Atom RangeOfData(NodeView& node) {
+  const DType dtype = node.Input(0).dtype();
+  const DType wide = IsFloat(dtype) ? DType::kFloat64 : DType::kInt64;
   const auto operand = [&](int position) {
-    return Converted(builder, Reshape(builder, node.Input(position), {}), DType::kFloat64);
+    return TensorInput(node, position).Reshaped({}).As(wide);
   };
-  const Atom start = operand(0);
-  const Atom step = operand(2);
-  const Atom steps = node.Call("divide", {node.Call("subtract", {operand(1), start}), step});
-  const Atom count =
-      Converted(builder, node.Call("nn.relu", {node.Call("ceil", {steps})}), DType::kInt64);
-  const Atom length =
-      builder.WithSymbols(node.Call("tensor_to_shape", {Reshape(builder, count, {1})}));
-  const Atom positions = node.Call("arange", {Atom::Scalar(length.shape()[0])});
-  const Atom values =
-      node.Call("ewise_fma", {Converted(builder, positions, DType::kFloat64), step, start});
-  return Converted(builder, values, node.Input(0).dtype());
+  const Tensor start = operand(0);
+  const Tensor limit = operand(1);
+  const Tensor step = operand(2);
+  node.builder().Require(Equal(node.IntegersOf(step.Equals(0).As(DType::kInt64))[0], 0),
+                         "the step of a range cannot be 0");
+  const Tensor count = IsFloat(dtype) ? ((limit - start) / step).Apply("ceil").AtLeast(0)
+                                      : CountIntegers(start, limit, step);
+  return (Positions(node.builder(), count.AsSize()).As(wide) * step + start).As(dtype);
+}
+
+// An operand of Range as a scalar, if it is a constant or is made of sizes.
+std::optional<Atom> KnownBound(NodeView& node, int position) {
+  const Atom& bound = node.Input(position);
+  if (IsFloat(bound.dtype())) {
+    if (!bound.IsConstant() || bound.rank() > 0) return std::nullopt;
+    return Atom::Float(LoadReal(bound.dtype(), bound.tensor().data(), 0));
+  }
+  if (!node.TrackedInput(position)) return std::nullopt;
+  const Expr value = node.InputInteger(position);
+  const int64_t literal = value.AsInteger().value_or(0);
+  if (literal <= -kBeyondAnySize || literal >= kBeyondAnySize) return std::nullopt;
+  return Atom::Scalar(value);
 }
 
 Atom Range(NodeView& node) {
   node.Ignore("stash_type");  // It asks for at most the float64 in which ranges are computed.
-  const DType dtype = node.Input(0).dtype();
   Atoms arguments;
   for (int position = 0; position < 3; ++position) {
-    const Atom& bound = node.Input(position);
-    if (!IsFloat(dtype)) {
-      const Expr value = node.InputInteger(position);
-      if (!node.TrackedInput(position)) {
-        node.builder().Require(And(Less(-kBeyondAnySize, value), Less(value, kBeyondAnySize)),
-                               "a bound that is known only at run time must be within 2^60 of 0");
-      }
-      arguments.push_back(Atom::Scalar(value));
-    } else if (bound.IsConstant() && bound.rank() == 0) {
-      arguments.push_back(Atom::Float(LoadReal(bound.dtype(), bound.tensor().data(), 0)));
-    } else {
-      return RangeOfFloats(node);
-    }
+    const std::optional<Atom> bound = KnownBound(node, position);
+    if (!bound) return RangeOfData(node);
+    arguments.push_back(*bound);
   }
-  arguments.push_back(Atom::OfDType(dtype));
+  arguments.push_back(Atom::OfDType(node.Input(0).dtype()));
   return node.Call("arange", arguments);
 }
 

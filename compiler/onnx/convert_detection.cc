@@ -16,7 +16,7 @@ class RegionSampler {
                     ChoiceAttribute(node, "coordinate_transformation_mode",
                                     {"half_pixel", "output_half_pixel"}) == 0),
         samples_per_bin_(CountAttribute(node, "sampling_ratio", 0, 0)),
-        corners_(regions.Wide() * node.Float("spatial_scale", 1) - (is_centred_ ? 0.5 : 0)) {}
+        corners_(regions * node.Float("spatial_scale", 1) - (is_centred_ ? 0.5 : 0)) {}
 
   const char* reduction() const { return is_mean_ ? "sum" : "max"; }
 
@@ -65,10 +65,9 @@ Atom RoiAlign(NodeView& node) {
       sampler.TapsAlong(0, image.shape()[2], CountAttribute(node, "output_height", 1, 1)),
       sampler.TapsAlong(1, image.shape()[3], CountAttribute(node, "output_width", 1, 1))};
   const Tensor images = batches.CheckedBelow(image.shape()[0]).Reshaped({regions.shape()[0], 1, 1});
-  return WeightedSamples(image.Wide(), images, taps)
+  return WeightedSamples(image, images, taps)
       .Apply(sampler.reduction(), {Atom::Scalar(0)})
-      .Permuted({0, 3, 1, 2})
-      .As(image.dtype());
+      .Permuted({0, 3, 1, 2});
 }
 
 // From a centre and two sizes to two opposite corners.
@@ -92,8 +91,9 @@ Atom NonMaxSuppression(NodeView& node) {
   };
 
   const Atom last_axis = Atom::Scalar(2);
+  // Negated, so that a box whose score is NaN comes last, and suppresses no other.
   const Tensor order =
-      scores.Apply("argsort", {last_axis, Atom::Bool(true), Atom::OfDType(DType::kInt64)});
+      (-scores).Apply("argsort", {last_axis, Atom::Bool(false), Atom::OfDType(DType::kInt64)});
   const Tensor is_candidate =
       node.HasInput(4)
           ? scalar(4, scores.dtype()) < scores.Apply("gather_elements", {order, last_axis})
@@ -113,7 +113,7 @@ Atom NonMaxSuppression(NodeView& node) {
 }  // namespace
 
 Converters DetectionConverters() {
-  return {{"RoiAlign", RoiAlign}, {"NonMaxSuppression", NonMaxSuppression}};
+  return {{"RoiAlign", Wide(RoiAlign)}, {"NonMaxSuppression", NonMaxSuppression}};
 }
 
 }  // namespace limber::compiler::onnx

@@ -31,17 +31,17 @@ Atom Det(NodeView& node) {
   const Expr size = x.size(-1);
   builder.RequireEqual(x.size(-2), size, "the matrices must be square");
   const Exprs batch(x.shape().begin(), x.shape().end() - 2);
-  const Tensor matrices = x.Wide().Reshaped({Product(batch), size, size});
+  const Tensor matrices = x.Reshaped({Product(batch), size, size});
   const Tensor ones = Zeros(builder, {Product(batch), 1}, matrices.dtype()) + 1;
   const LoopValues loop =
       BuildLoop(builder, {size}, {matrices, ones}, [&](const Expr& column, const Atoms& carried) {
         return Eliminate({builder, carried[0]}, {builder, carried[1]}, column);
       });
-  return Tensor(builder, loop.carried[1]).Reshaped(batch).As(x.dtype());
+  return Tensor(builder, loop.carried[1]).Reshaped(batch);
 }
 
 }  // namespace
 
-Converters DeterminantConverters() { return {{"Det", Det}}; }
+Converters DeterminantConverters() { return {{"Det", Wide(Det)}}; }
 
 }  // namespace limber::compiler::onnx

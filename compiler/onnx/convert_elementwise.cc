@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/onnx/converter.h"
+#include "compiler/onnx/tensor.h"
 #include "compiler/ops/support.h"
 #include "limber/value.h"
 #include "vm/elements.h"
@@ -33,18 +33,30 @@ Atom CastTo(NodeView& node, DType dtype) {
   return Converted(node.builder(), node.Input(0), dtype);
 }
 
+// Whether `tensor` is one constant, which `dtype` holds exactly.
+bool IsExactIn(DType dtype, const Atom& tensor) {
+  if (!tensor.IsConstant() || tensor.tensor().element_count() != 1) return false;
+  const double value = LoadReal(tensor.dtype(), tensor.tensor().data(), 0);
+  const Expr held = Real(dtype, value);
+  return std::abs(value) < 0x1p53 &&
+         value == (IsFloat(dtype) ? held->real : static_cast<double>(held->integer));
+}
+
+// A dtype that holds both operands of a power.
+DType PowerDType(DType base, const Atom& exponent) {
+  const DType other = exponent.dtype();
+  if (other == base || IsExactIn(base, exponent)) return base;
+  if (IsInteger(base) && IsInteger(other)) return DType::kInt64;
+  return Widened(base) == DType::kFloat32 && Widened(other) == DType::kFloat32 ? DType::kFloat32
+                                                                               : DType::kFloat64;
+}
+
 // The result has the dtype of the base, whatever the exponent's.
 Atom Pow(NodeView& node) {
-  const DType base = node.Input(0).dtype();
-  const DType exponent = node.Input(1).dtype();
-  // A narrow float would lose whether a large integer is odd.
-  const bool is_small = node.Input(1).IsConstant() && node.Input(1).rank() == 0 &&
-                        std::abs(LoadReal(exponent, node.Input(1).tensor().data(), 0)) <= 256;
-  const bool widens = IsFloat(base) ? !IsFloat(exponent) && !is_small : IsFloat(exponent);
-  const DType common = widens ? DType::kFloat64 : base;
-  const Atom power = node.Call("power", {Converted(node.builder(), node.Input(0), common),
-                                         Converted(node.builder(), node.Input(1), common)});
-  return Converted(node.builder(), power, base);
+  const Tensor base = TensorInput(node, 0);
+  const Tensor exponent = TensorInput(node, 1);
+  const DType common = PowerDType(base.dtype(), exponent);
+  return base.As(common).With("power", exponent.As(common)).As(base.dtype());
 }
 
 Atom Mod(NodeView& node) { return Direct(node.Flag("fmod", false) ? "mod" : "floor_mod", 2)(node); }
@@ -109,8 +121,8 @@ Converters ElementwiseConverters() {
       {"Mod", Mod},
       {"Min", Variadic("minimum")},
       {"Max", Variadic("maximum")},
-      {"Sum", Variadic("add")},
-      {"Mean", Mean},
+      {"Sum", Wide(Variadic("add"))},
+      {"Mean", Wide(Mean)},
       {"Equal", Direct("equal", 2)},
       {"Less", Direct("less", 2)},
       {"LessOrEqual", Direct("less_equal", 2)},

@@ -94,20 +94,19 @@ Atom EmbedLayerNormalization(NodeView& node) {
 }
 
 Convert BiasedActivation(const char* operator_name) {
-  return [=](NodeView& node) -> Atom {
-    const Tensor x = TensorInput(node, 0);
-    return PlusInput(node, x.Wide(), 1).Apply(operator_name).As(x.dtype());
-  };
+  return Wide([=](NodeView& node) -> Atom {
+    return PlusInput(node, TensorInput(node, 0), 1).Apply(operator_name);
+  });
 }
 
 Atom QuickGelu(NodeView& node) {
-  const Tensor x = TensorInput(node, 0).Wide();
-  return (x * (x * node.Float("alpha", 1.702F)).Apply("sigmoid")).As(node.Input(0).dtype());
+  const Tensor x = TensorInput(node, 0);
+  return x * (x * node.Float("alpha", 1.702F)).Apply("sigmoid");
 }
 
 Atom FusedMatMul(NodeView& node) {
   const auto operand = [&](int position, const std::string& letter) {
-    Tensor x = TensorInput(node, position);
+    Tensor x = StoredInput(node, position);
     // The first axis moves behind those of the batch.
     const bool starts_with_rows = node.Flag("transBatch" + letter, false);
     for (int axis = 0; starts_with_rows && axis + 2 < x.rank(); ++axis)
@@ -132,8 +131,8 @@ Converters FusedConverters() {
       {"com.microsoft.Gelu", Direct("nn.gelu", 1)},
       {"com.microsoft.BiasGelu", BiasedActivation("nn.gelu")},
       {"com.microsoft.FastGelu", BiasedActivation("nn.gelu_tanh")},
-      {"com.microsoft.QuickGelu", QuickGelu},
-      {"com.microsoft.FusedMatMul", FusedMatMul},
+      {"com.microsoft.QuickGelu", Wide(QuickGelu)},
+      {"com.microsoft.FusedMatMul", Wide(FusedMatMul)},
   };
 }
 

@@ -21,7 +21,8 @@ std::vector<Tensor> Unmerged(const Tensor& merged, const Exprs& widths) {
 }
 
 // A mask has a flag for each key, and perhaps for each query. Or it is a vector of the ends of the
-// keys, perhaps followed by their starts.
+// keys, perhaps followed by their starts, or by 2 * (batch + 1) offsets that only a GPU's kernels
+// in ONNX Runtime read.
 Tensor KeptKeys(NodeView& node, int position, const Attention& attention) {
   const Tensor mask = TensorInput(node, position).As(DType::kInt64);
   const Expr batch = attention.batch();
@@ -29,11 +30,12 @@ Tensor KeptKeys(NodeView& node, int position, const Attention& attention) {
   if (mask.rank() == 3) return mask.Expanded(1) > 0;
   if (mask.rank() != 1) Fail("a mask of rank ", mask.rank(), " is not supported");
   const Expr count = mask.size(0);
-  node.builder().Require(Or(Equal(count, batch), Equal(count, batch * 2)),
+  const Expr has_starts = Equal(count, batch * 2);
+  node.builder().Require(Or(Equal(count, batch), Or(has_starts, Equal(count, batch * 3 + 2))),
                          "a mask of {0} positions does not fit a batch of {1}", count, batch);
   const Tensor bounds = mask.Resized(0, batch * 2).Reshaped({2, batch, 1, 1, 1});
   const Tensor keys = attention.KeyPositions();
-  return (keys < bounds.At(0, 0)) & (keys >= bounds.At(0, 1));
+  return (keys < bounds.At(0, 0)) & (keys >= bounds.At(0, 1) * Select(has_starts, 1, 0));
 }
 
 // The masks of Attention and MultiHeadAttention. Padding only lowers a key's score.
@@ -69,7 +71,7 @@ Atom ProjectedAttention(NodeView& node) {
   const int64_t heads = CountAttribute(node, "num_heads");
   const Tensor x = InputOfRank(node, kInput, 3);
   const Tensor weights = InputOfRank(node, kWeights, 2);
-  Tensor projected = MatrixProduct(x, weights);
+  Tensor projected = MatrixProduct(StoredInput(node, kInput), StoredInput(node, kWeights));
   if (node.HasInput(kBias)) projected = projected + InputOfShape(node, kBias, {weights.size(1)});
   const std::vector<Tensor> parts = Unmerged(projected, ProjectionWidths(node, weights.size(1)));
   Tensor key = SplitHeads(parts[1], heads);
@@ -250,7 +252,7 @@ Atom RotaryEmbedding(NodeView& node) {
 
 Converters FusedAttentionConverters() {
   return {
-      {"com.microsoft.Attention", ProjectedAttention},
+      {"com.microsoft.Attention", Wide(ProjectedAttention)},
       {"com.microsoft.MultiHeadAttention", MultiHeadAttention},
       {"com.microsoft.GroupQueryAttention",
        [](NodeView& node) { return GroupQueryAttention(node).Convert(); }},

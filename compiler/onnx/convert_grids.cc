@@ -36,7 +36,7 @@ Atom GridSample(NodeView& node) {
   const int count = static_cast<int>(sizes.size());
   const Expr& batch = image.shape()[0];
   RequireFloat(node.Input(1));
-  const Tensor grid = InputOfRank(node, 1, image.rank()).Wide();
+  const Tensor grid = InputOfRank(node, 1, image.rank());
   node.builder().RequireEqual(grid.shape()[0], batch, "the grid must have the data's batch");
   node.builder().RequireEqual(grid.shape().back(), count, "a point needs a coordinate per axis");
   const Exprs places(grid.shape().begin() + 1, grid.shape().end() - 1);
@@ -56,8 +56,7 @@ Atom GridSample(NodeView& node) {
     }
     all_taps.push_back(taps);
   }
-  const Tensor reals = IsFloat(image.dtype()) ? image.Wide() : image.As(DType::kFloat64);
-  return WeightedSamples(reals, Positions(node.builder(), batch, 0, 2), all_taps)
+  return WeightedSamples(image.Reals(), Positions(node.builder(), batch, 0, 2), all_taps)
       .Sum(0)
       .Permuted({0, 2, 1})
       .Reshaped(ImageShape(batch, image.shape()[1], places))
@@ -70,7 +69,7 @@ Atom AffineGrid(NodeView& node) {
   const int rank = static_cast<int>(shape.size());
   if (rank != 4 && rank != 5) Fail("size has ", rank, " values, but needs 4 or 5");
   const int count = rank - 2;
-  const Tensor matrices = InputOfShape(node, 0, {shape[0], count, count + 1}).Wide();
+  const Tensor matrices = InputOfShape(node, 0, {shape[0], count, count + 1});
   RequireFloat(matrices);
 
   Exprs column_shape(rank, Expr(1));
@@ -86,11 +85,13 @@ Atom AffineGrid(NodeView& node) {
         doubled.As(grid.dtype()) / (aligns_corners ? Max(size - 1, 1) : size);
     grid = grid + coordinates * column(count - 1 - axis);
   }
-  return grid.As(node.Input(0).dtype());
+  return grid;
 }
 
 }  // namespace
 
-Converters GridConverters() { return {{"GridSample", GridSample}, {"AffineGrid", AffineGrid}}; }
+Converters GridConverters() {
+  return {{"GridSample", Wide(GridSample)}, {"AffineGrid", Wide(AffineGrid)}};
+}
 
 }  // namespace limber::compiler::onnx

@@ -30,26 +30,25 @@ Tensor Loss(NodeView& node, const Tensor& log_probabilities) {
   Choice(Atom::String(reduction), "reduction", {"none", "sum", "mean"});
   if (reduction != "none") losses = losses.Apply("sum");
   if (reduction == "mean") losses = losses / Where(counts, weights, 0).Apply("sum");
-  return losses.As(node.Input(0).dtype());
+  return losses;
 }
 
 Atom NegativeLogLikelihoodLoss(NodeView& node) {
   RequireFloat(node.Input(0));
-  return Loss(node, TensorInput(node, 0).Wide());
+  return Loss(node, TensorInput(node, 0));
 }
 
 Atom SoftmaxCrossEntropyLoss(NodeView& node) {
-  const Tensor scores = TensorInput(node, 0);
-  const Tensor log_probabilities = scores.Wide().Apply("nn.log_softmax", {Atom::Scalar(1)});
-  return Atom::Tuple({Loss(node, log_probabilities), log_probabilities.As(scores.dtype())});
+  const Tensor log_probabilities = TensorInput(node, 0).Apply("nn.log_softmax", {Atom::Scalar(1)});
+  return Atom::Tuple({Loss(node, log_probabilities), log_probabilities});
 }
 
 }  // namespace
 
 Converters LossConverters() {
   return {
-      {"NegativeLogLikelihoodLoss", NegativeLogLikelihoodLoss},
-      {"SoftmaxCrossEntropyLoss", SoftmaxCrossEntropyLoss},
+      {"NegativeLogLikelihoodLoss", Wide(NegativeLogLikelihoodLoss)},
+      {"SoftmaxCrossEntropyLoss", Wide(SoftmaxCrossEntropyLoss)},
   };
 }
 

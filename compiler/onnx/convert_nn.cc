@@ -1,6 +1,6 @@
 // ONNX's layers: matrix products, activations, softmax and normalisation.
 
-#include "compiler/onnx/converter.h"
+#include "compiler/onnx/tensor.h"
 #include "compiler/ops/broadcast.h"
 #include "compiler/ops/support.h"
 
@@ -15,30 +15,29 @@ Atom OntoFirst(NodeView& node, const char* operator_name, const Atom& first, con
 }
 
 Atom Scaled(NodeView& node, const Atom& x, double factor) {
-  if (factor == 1) return x;
-  const Atom real = IsFloat(x.dtype()) ? x : Converted(node.builder(), x, DType::kFloat64);
-  return Converted(node.builder(), node.Call("multiply", {real, Number(real, factor)}), x.dtype());
+  return factor == 1 ? x : node.Call("multiply", {x, Number(x, factor)});
 }
 
 // From opset 29 on, the left operand may be a vector or a batch of matrices.
 Atom Gemm(NodeView& node) {
+  const double alpha = node.Float("alpha", 1);
+  const double beta = node.Float("beta", 1);
+  // Integers stay exact unless they are scaled.
+  const auto scalable = [&](const Tensor& x) { return alpha == 1 && beta == 1 ? x : x.Reals(); };
   const auto operand = [&](int position, const std::string& transposed) {
-    const Atom& x = node.Input(position);
+    const Tensor x = StoredInput(node, position);
     if (x.rank() != 2 && (position == 1 || node.opset() < 29)) {
       Fail("input ", position, " has rank ", x.rank(), ", but must be a matrix");
     }
-    if (!node.Flag(transposed, false) || x.rank() < 2) return x;
-    std::vector<int64_t> axes = AxisRange(0, x.rank()).integers();
-    std::swap(axes.back(), axes[axes.size() - 2]);
-    return node.Call("permute_dims", {x, Atom::Integers(axes)});
+    return scalable(node.Flag(transposed, false) && x.rank() > 1 ? x.Swapped(-1, -2) : x);
   };
-  Atom product = Scaled(node, node.Call("matmul", {operand(0, "transA"), operand(1, "transB")}),
-                        node.Float("alpha", 1));
-  const double beta = node.Float("beta", 1);
-  if (!node.HasInput(2)) return product;
-  const Atom& bias = node.Input(2);
-  // Not even a NaN in the bias counts when beta is 0.
-  return beta == 0 ? product : OntoFirst(node, "add", product, Scaled(node, bias, beta));
+  Atom result = Scaled(node, MatrixProduct(operand(0, "transA"), operand(1, "transB")), alpha);
+  if (node.HasInput(2)) {
+    const Tensor bias = scalable(TensorInput(node, 2));
+    // Not even a NaN in the bias counts when beta is 0.
+    if (beta != 0) result = OntoFirst(node, "add", result, Scaled(node, bias, beta));
+  }
+  return Converted(node.builder(), result, node.Input(0).dtype());
 }
 
 // Before opset 13, the axis and all after it count as one.
@@ -71,32 +70,33 @@ struct Normalization {
     return node.Call("rsqrt", {node.Call("add", {power, Number(x, epsilon)})});
   }
 
+  // `values` times `inverse_spread` and the scale, plus the node's bias if it `shifts`.
+  Atom Result(NodeView& node, const Atom& values, const Atom& inverse_spread, bool shifts) const {
+    const auto input = [&](int position) { return TensorInput(node, position).As(x.dtype()); };
+    Atom y = OntoFirst(node, "multiply", node.Call("multiply", {values, inverse_spread}), input(1));
+    if (shifts) y = OntoFirst(node, "add", y, input(2));
+    return Converted(node.builder(), y, node.Input(1).dtype());
+  }
+
   Atom x;  // At least as precise as `stash`.
   DType stash;
   Atom axes;
   double epsilon;
 };
 
-Atom ApplyScale(NodeView& node, const Atom& values, const Atom& inverse_spread) {
-  const Atom& scale = node.Input(1);
-  const Atom normalized = node.Call("multiply", {values, inverse_spread});
-  return OntoFirst(node, "multiply", Converted(node.builder(), normalized, scale.dtype()), scale);
-}
-
 Atom LayerNormalization(NodeView& node) {
   const Normalization norm(node);
   const Atom mean = node.Call("mean", {norm.x, norm.axes, Atom::Bool(true)});
   const Atom centred = node.Call("subtract", {norm.x, mean});
   const Atom inverse_spread = norm.InverseSpread(node, centred);
-  Atom y = ApplyScale(node, centred, inverse_spread);
-  if (node.HasInput(2)) y = OntoFirst(node, "add", y, node.Input(2));
-  return Atom::Tuple({y, Converted(node.builder(), mean, norm.stash),
+  return Atom::Tuple({norm.Result(node, centred, inverse_spread, node.HasInput(2)),
+                      Converted(node.builder(), mean, norm.stash),
                       Converted(node.builder(), inverse_spread, norm.stash)});
 }
 
 Atom RmsNormalization(NodeView& node) {
   const Normalization norm(node);
-  return ApplyScale(node, norm.x, norm.InverseSpread(node, norm.x));
+  return norm.Result(node, norm.x, norm.InverseSpread(node, norm.x), /*shifts=*/false);
 }
 
 Atom Gelu(NodeView& node) {
@@ -113,14 +113,15 @@ Atom WhereNegative(NodeView& node, const Atom& x, const Atom& replacement) {
   return node.Call("where", {node.Call("less", {x, Number(x, 0)}), replacement, x});
 }
 
+// As in ONNX Runtime, the slope may also enlarge the data.
 Atom PRelu(NodeView& node) {
   const Atom& x = node.Input(0);
-  return WhereNegative(node, x, OntoFirst(node, "multiply", x, node.Input(1)));
+  return WhereNegative(node, x, node.Call("multiply", {x, node.Input(1)}));
 }
 
 Atom Elu(NodeView& node, double default_alpha) {
   const Atom& x = node.Input(0);
-  const Atom curve = node.Call("subtract", {node.Call("exp", {x}), Number(x, 1)});
+  const Atom curve = node.Call("expm1", {x});
   return WhereNegative(node, x, Scaled(node, curve, node.Float("alpha", default_alpha)));
 }
 
@@ -158,17 +159,10 @@ Atom ThresholdedRelu(NodeView& node) {
 }
 
 Atom Shrink(NodeView& node) {
-  Builder& builder = node.builder();
-  const DType dtype = node.Input(0).dtype();
-  const Atom x = Converted(builder, node.Input(0), IsFloat(dtype) ? dtype : DType::kFloat64);
-  const Atom bias = Number(x, node.Float("bias", 0));
+  const Tensor x = TensorInput(node, 0).Reals();
+  const double bias = node.Float("bias", 0);
   const double limit = node.Float("lambd", 0.5);
-  const Atom above = node.Call("where", {node.Call("greater", {x, Number(x, limit)}),
-                                         node.Call("subtract", {x, bias}), Number(x, 0)});
-  return Converted(builder,
-                   node.Call("where", {node.Call("less", {x, Number(x, -limit)}),
-                                       node.Call("add", {x, bias}), above}),
-                   dtype);
+  return Where(x < -limit, x + bias, Where(x > limit, x - bias, 0)).As(node.Input(0).dtype());
 }
 
 Atom Softsign(NodeView& node) {
@@ -204,7 +198,7 @@ Atom Dropout(NodeView& node) {
 Converters NeuralNetworkConverters() {
   return {
       {"MatMul", Direct("matmul", 2)},
-      {"Gemm", Gemm},
+      {"Gemm", Wide(Gemm)},
       {"Softmax", Softmax("nn.softmax")},
       {"LogSoftmax", Softmax("nn.log_softmax")},
       {"LayerNormalization", LayerNormalization},
@@ -212,22 +206,21 @@ Converters NeuralNetworkConverters() {
       {"Relu", Direct("nn.relu", 1)},
       {"LeakyRelu", LeakyRelu},
       {"PRelu", PRelu},
-      {"Elu", [](NodeView& node) { return Elu(node, 1); }},
-      {"Selu", Selu},
+      {"Elu", Wide([](NodeView& node) { return Elu(node, 1); })},
+      {"Selu", Wide(Selu)},
       {"Gelu", Gelu},
       {"Sigmoid", Direct("sigmoid", 1)},
-      {"HardSigmoid",
-       [](NodeView& node) {
+      {"HardSigmoid", Wide([](NodeView& node) {
          return HardSigmoid(node, node.Float("alpha", 0.2F), node.Float("beta", 0.5));
-       }},
-      {"HardSwish", HardSwish},
-      {"Swish", Swish},
+       })},
+      {"HardSwish", Wide(HardSwish)},
+      {"Swish", Wide(Swish)},
       {"Softplus", Direct("nn.softplus", 1)},
-      {"Softsign", Softsign},
-      {"Celu", Celu},
-      {"ThresholdedRelu", ThresholdedRelu},
-      {"Shrink", Shrink},
-      {"Mish", Mish},
+      {"Softsign", Wide(Softsign)},
+      {"Celu", Wide(Celu)},
+      {"ThresholdedRelu", Wide(ThresholdedRelu)},
+      {"Shrink", Wide(Shrink)},
+      {"Mish", Wide(Mish)},
       {"Dropout", Dropout},
   };
 }

@@ -6,10 +6,9 @@
 namespace limber::compiler::onnx {
 namespace {
 
-// The first input, in the dtype to compute in.
-Tensor WideInput(NodeView& node) {
+Tensor FloatInput(NodeView& node) {
   RequireFloat(node.Input(0));
-  return TensorInput(node, 0).Wide();
+  return TensorInput(node, 0);
 }
 
 Atom Epsilon(NodeView& node) { return Atom::Float(node.Float("epsilon", 1e-5F)); }
@@ -46,7 +45,7 @@ std::pair<Tensor, Tensor> Deviations(const Tensor& x, const Atom& axes) {
 }
 
 Atom InstanceNormalization(NodeView& node) {
-  const Tensor x = WideInput(node);
+  const Tensor x = FloatInput(node);
   if (x.rank() < 3) Fail("the data has rank ", x.rank(), ", but needs a spatial axis");
   const auto per_channel = [&](int position) {
     const Atom aligned = Aligned(node.builder(), node.Input(position), x, Atom::Integers({1}));
@@ -54,11 +53,11 @@ Atom InstanceNormalization(NodeView& node) {
   };
   const auto [centred, variance] = Deviations(x, AxisRange(2, x.rank()));
   const Tensor normalized = centred * (variance + Epsilon(node).real()).Apply("rsqrt");
-  return (normalized * per_channel(1) + per_channel(2)).As(node.Input(0).dtype());
+  return normalized * per_channel(1) + per_channel(2);
 }
 
 Atom GroupNormalization(NodeView& node) {
-  Tensor x = WideInput(node);
+  Tensor x = FloatInput(node);
   if (x.rank() < 2) Fail("expected a batch and channels, but the rank is ", x.rank());
   if (DTypeFromCode(node.Int("stash_type", 1)) == DType::kFloat64) x = x.As(DType::kFloat64);
   const int64_t groups = CountAttribute(node, "num_groups");
@@ -76,27 +75,27 @@ Atom GroupNormalization(NodeView& node) {
 }
 
 Atom MeanVarianceNormalization(NodeView& node) {
-  const Tensor x = WideInput(node);
+  const Tensor x = FloatInput(node);
   const Atom axes =
       node.FindAttribute("axes", Atom::Kind::kTuple).value_or(Atom::Integers({0, 2, 3}));
   const auto [centred, variance] = Deviations(x, axes.fields().empty() ? Atom() : axes);
   const Tensor spread = variance.Apply("sqrt") + node.Float("epsilon", 1e-9F);
-  return (centred / spread).As(node.Input(0).dtype());
+  return centred / spread;
 }
 
 Atom LpNormalization(NodeView& node) {
-  const Tensor x = WideInput(node);
+  const Tensor x = FloatInput(node);
   const int64_t order = node.Int("p", 2);
   if (order != 1 && order != 2) Fail("p is ", order, ", but must be 1 or 2");
   const Atom axes = Atom::Integers({node.Int("axis", -1)});
   const Tensor norm =
       order == 1 ? x.Apply("abs").Along("sum", axes) : x.Power(2).Along("sum", axes).Apply("sqrt");
-  return (x / norm).Except(norm.Equals(0), 0).As(node.Input(0).dtype());
+  return (x / norm).Except(norm.Equals(0), 0);
 }
 
 // The mean over neighbouring channels is a pool, once the channels are an image's rows.
 Atom LocalResponseNormalization(NodeView& node) {
-  const Tensor x = WideInput(node);
+  const Tensor x = FloatInput(node);
   const Expr area = Product(SpatialSizes(x));
   const int64_t size = CountAttribute(node, "size");
   const Atom one = Atom::Integers({1});
@@ -108,7 +107,7 @@ Atom LocalResponseNormalization(NodeView& node) {
                   one, Atom::Bool(false), Atom::Bool(true)})
           .Reshaped(x.shape());
   const Tensor base = power * node.Float("alpha", 1e-4F) + node.Float("bias", 1);
-  return (x / base.Power(node.Float("beta", 0.75))).As(node.Input(0).dtype());
+  return x / base.Power(node.Float("beta", 0.75));
 }
 
 }  // namespace
@@ -116,11 +115,11 @@ Atom LocalResponseNormalization(NodeView& node) {
 Converters NormalizationConverters() {
   return {
       {"BatchNormalization", BatchNormalization},
-      {"InstanceNormalization", InstanceNormalization},
-      {"GroupNormalization", GroupNormalization},
-      {"MeanVarianceNormalization", MeanVarianceNormalization},
-      {"LpNormalization", LpNormalization},
-      {"LRN", LocalResponseNormalization},
+      {"InstanceNormalization", Wide(InstanceNormalization)},
+      {"GroupNormalization", Wide(GroupNormalization)},
+      {"MeanVarianceNormalization", Wide(MeanVarianceNormalization)},
+      {"LpNormalization", Wide(LpNormalization)},
+      {"LRN", Wide(LocalResponseNormalization)},
   };
 }
 

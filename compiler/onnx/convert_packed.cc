@@ -98,7 +98,7 @@ Atom MatMulNBits(NodeView& node) {
   const int64_t columns = CountAttribute(node, "N");
   const int64_t block_size = CountAttribute(node, "block_size", 8);
   const Expr blocks = CeilDivide(depth, block_size);
-  const Tensor x = TensorInput(node, kInput);
+  const Tensor x = StoredInput(node, kInput);
   RequireFloat(x);
   const DType wide = Widened(x.dtype());
 
@@ -134,7 +134,7 @@ Converters PackedConverters() {
       {"Pack", Pack},
       {"Unpack", Unpack},
       {"DequantizePacked", DequantizePacked},
-      {"com.microsoft.MatMulNBits", MatMulNBits},
+      {"com.microsoft.MatMulNBits", Wide(MatMulNBits)},
   };
 }
 

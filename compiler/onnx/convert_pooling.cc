@@ -16,12 +16,14 @@ class Pool {
         sliding_(node, taps_),
         rounds_up_(node.Flag("ceil_mode", false) && !sliding_.keeps_size()) {
     sliding_.FitTo(sizes_);
-    if (rounds_up_) return;
-    const Exprs places = sliding_.Places(sizes_);
-    for (size_t i = 0; i < places.size(); ++i) {
-      node.builder().Require(Or(Less(0, places[i]), Equal(sizes_[i], 0)),
-                             "a window of {0} taps does not fit an image of size {1}", taps_[i],
-                             sizes_[i]);
+    if (sliding_.keeps_size()) return;
+    for (size_t i = 0; i < sizes_.size(); ++i) {
+      const Expr room = sliding_.Room(sizes_, i);
+      node.builder().Require(Less(-2 * sliding_.windows()[i].stride, room),
+                             "a window of {0} taps is too long for an image of size {1}: the "
+                             "result's size would be negative",
+                             taps_[i], sizes_[i]);
+      may_overhang_ |= !node.builder().analyzer().CanProve(LessEqual(0, room));
     }
   }
 
@@ -30,13 +32,7 @@ class Pool {
   }
 
   Tensor Mean(const Tensor& image, bool counts_padding) const {
-    // What hangs over the padding is not counted, as in PyTorch, which has no dilations to go by.
-    const auto is_dilated = [](const Window& window) { return window.dilation > 1; };
-    if (counts_padding && rounds_up_ && std::ranges::any_of(sliding_.windows(), is_dilated)) {
-      Fail(
-          "count_include_pad with ceil_mode and dilations is not supported, since engines "
-          "disagree on the last window's divisor");
-    }
+    if (counts_padding && rounds_up_) RequireAgreedDivisor(image.builder());
     const Tensor mean = Slide("nn.avg_pool", image, 0, counts_padding);
     if (counts_padding || !sliding_.pads_separately()) return mean;
     return mean * Product(taps_) / CountInside(mean);
@@ -60,11 +56,26 @@ class Pool {
   }
 
  private:
+  // What hangs over the padding is not counted. With dilations, though, the standard's tests count
+  // it and ONNX Runtime does not.
+  void RequireAgreedDivisor(Builder& builder) const {
+    const auto is_dilated = [](const Window& window) { return window.dilation > 1; };
+    if (std::ranges::none_of(sliding_.windows(), is_dilated)) return;
+    for (size_t i = 0; i < sizes_.size(); ++i) {
+      builder.Require(Equal(FloorModulo(sliding_.Room(sizes_, i), sliding_.windows()[i].stride), 0),
+                      "with count_include_pad, ceil_mode and dilations, engines disagree on the "
+                      "divisor of a window that hangs over an image of size {0}",
+                      sizes_[i]);
+    }
+  }
+
   Tensor Slide(const char* stem, const Tensor& image, const Expr& fill, bool counts_padding) const {
-    return sliding_.Padded(image, fill)
-        .Apply(ForRankOf(image, stem),
-               {Atom::Scalars(taps_), sliding_.strides(), sliding_.padding(), sliding_.dilations(),
-                Atom::Bool(rounds_up_), Atom::Bool(counts_padding)});
+    Builder& builder = image.builder();
+    return {builder, builder.Call(ForRankOf(image, stem),
+                                  {sliding_.Padded(image, fill), Atom::Scalars(taps_),
+                                   sliding_.strides(), sliding_.padding(), sliding_.dilations(),
+                                   Atom::Bool(rounds_up_), Atom::Bool(counts_padding)},
+                                  {{"overhang", Atom::Bool(may_overhang_)}})};
   }
 
   // How many taps miss the padding at each place of `result`, or 1 if none does.
@@ -77,6 +88,8 @@ class Pool {
   Exprs taps_;
   Sliding sliding_;
   bool rounds_up_;
+  // ONNX's shape inference and ONNX Runtime both round the number of strides toward zero.
+  bool may_overhang_ = false;
 };
 
 // Row-major `offsets`, as they would be if the first axis varied fastest.
@@ -108,7 +121,7 @@ Atom MaxPool(NodeView& node) {
 Atom AveragePool(NodeView& node) {
   const Tensor image = TensorInput(node, 0);
   RequireFloat(image);
-  return Pool(node).Mean(image.Wide(), node.Flag("count_include_pad", false)).As(image.dtype());
+  return Pool(node).Mean(image, node.Flag("count_include_pad", false));
 }
 
 // The p-norm of each group of elements that `sum` adds up.
@@ -117,7 +130,7 @@ Atom Norm(NodeView& node, absl::FunctionRef<Tensor(const Tensor&)> sum) {
   RequireFloat(image);
   const double order = node.opset() < 2 ? node.Float("p", 2) : node.Int("p", 2);
   if (!(order > 0)) Fail("p is ", order, ", but must be positive");
-  return sum(image.Wide().Apply("abs").Power(order)).Power(1 / order).As(image.dtype());
+  return sum(image.Apply("abs").Power(order)).Power(1 / order);
 }
 
 Atom LpPool(NodeView& node) {
@@ -168,11 +181,11 @@ Atom MaxUnpool(NodeView& node) {
 Converters PoolingConverters() {
   return {
       {"MaxPool", MaxPool},
-      {"AveragePool", AveragePool},
-      {"LpPool", LpPool},
+      {"AveragePool", Wide(AveragePool)},
+      {"LpPool", Wide(LpPool)},
       {"GlobalMaxPool", GlobalPool("max")},
       {"GlobalAveragePool", GlobalPool("mean")},
-      {"GlobalLpPool", GlobalLpPool},
+      {"GlobalLpPool", Wide(GlobalLpPool)},
       {"MaxUnpool", MaxUnpool},
   };
 }

@@ -31,17 +31,16 @@ Atom GroupedMatMul(NodeView& node) {
 }
 
 Atom Gated(NodeView& node, const Tensor& gate) {
-  return (gate * InputOfShape(node, 1, gate.shape()).Wide()).As(node.Input(0).dtype());
+  return gate * InputOfShape(node, 1, gate.shape());
 }
 
 Atom GeGlu(NodeView& node) {
-  const Tensor x = TensorInput(node, 0).Wide();
   const bool is_exact = ChoiceAttribute(node, "approximate", {"none", "tanh"}) == 0;
-  return Gated(node, x.Apply(is_exact ? "nn.gelu" : "nn.gelu_tanh"));
+  return Gated(node, TensorInput(node, 0).Apply(is_exact ? "nn.gelu" : "nn.gelu_tanh"));
 }
 
 Atom SwiGlu(NodeView& node) {
-  const Tensor x = TensorInput(node, 0).Wide();
+  const Tensor x = TensorInput(node, 0);
   return Gated(node, x * (x * node.Float("alpha", 1)).Apply("sigmoid"));
 }
 
@@ -75,8 +74,8 @@ Converters ProductConverters() {
   return {
       {"Einsum", Einsum},
       {"GroupedMatMul", GroupedMatMul},
-      {"GeGLU", GeGlu},
-      {"SwiGLU", SwiGlu},
+      {"GeGLU", Wide(GeGlu)},
+      {"SwiGLU", Wide(SwiGlu)},
       {"CausalConvWithState", CausalConvWithState},
   };
 }

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "compiler/onnx/axes.h"
-#include "compiler/onnx/converter.h"
 #include "compiler/onnx/loops.h"
+#include "compiler/onnx/tensor.h"
 #include "compiler/ops/support.h"
 #include "limber/value.h"
 
@@ -56,29 +56,29 @@ Reduce By(const char* operator_name) {
 
 // A sum between two elementwise operators, either of which may be null.
 Reduce SumBetween(const char* before, const char* after) {
-  return [=](NodeView& node, const Atom& given, const Atom& axes, const Atom& keeps) {
-    Builder& builder = node.builder();
-    const DType dtype = given.dtype();
-    Atom x = Widen(builder, given);
+  return [=](NodeView& node, Atom x, const Atom& axes, const Atom& keeps) {
     if (before != nullptr) x = node.Call(before, {x});
     x = node.Call("sum", {x, axes, keeps});
-    if (after != nullptr) {
-      x = node.Call(after, {IsFloat(dtype) ? x : Converted(builder, x, DType::kFloat64)});
-    }
-    return Converted(builder, x, dtype);
+    return after != nullptr ? node.Call(after, {x}) : x;
   };
 }
 
-Atom LogSumExp(NodeView& node, const Atom& given, const Atom& axes, const Atom& keeps) {
-  Builder& builder = node.builder();
-  const Atom x = Widen(builder, given);
+// `reduce` with integers in float64, where its steps are neither whole nor small.
+Reduce InReals(Reduce reduce) {
+  return [reduce = std::move(reduce)](NodeView& node, const Atom& x, const Atom& axes,
+                                      const Atom& keeps) {
+    Builder& builder = node.builder();
+    return Converted(builder, reduce(node, Tensor(builder, x).Reals(), axes, keeps), x.dtype());
+  };
+}
+
+Atom LogSumExp(NodeView& node, const Atom& x, const Atom& axes, const Atom& keeps) {
   // Shifting by the greatest element avoids overflow, but an infinite one would give NaN.
   const Atom peak = node.Call("max", {x, axes, Atom::Bool(true)});
   const Atom shift = node.Call("where", {node.Call("isfinite", {peak}), peak, Number(x, 0)});
   const Atom terms = node.Call("exp", {node.Call("subtract", {x, shift})});
   const Atom log = node.Call("log", {node.Call("sum", {terms, axes, keeps})});
-  const Atom result = node.Call("add", {log, Reshape(builder, shift, log.shape())});
-  return Converted(builder, result, given.dtype());
+  return node.Call("add", {log, Reshape(node.builder(), shift, log.shape())});
 }
 
 Convert Position(const char* operator_name) {
@@ -112,8 +112,8 @@ Convert Running(const char* operator_name) {
 
 Atom LogCumSumExp(NodeView& node) {
   Builder& builder = node.builder();
-  RequireFloat(node.Input(0));
-  const Atom x = Widen(builder, node.Input(0));
+  const Atom& x = node.Input(0);
+  RequireFloat(x);
   const int axis = NormalizeAxis(node.Int("axis", 0), x.rank());
   const Atom nothing = node.Call(
       "full", {Atom::Shape(ReducedShape(x, Atom::Integers({axis}), false)), Number(x, -INFINITY)});
@@ -123,7 +123,7 @@ Atom LogCumSumExp(NodeView& node) {
             node.Call("log_add_exp", {before[0], SliceAt(builder, x, axis, position)});
         return LoopValues{{total}, {total}};
       });
-  return Converted(builder, MoveAxis(builder, totals.outputs[0], 0, axis), node.Input(0).dtype());
+  return MoveAxis(builder, totals.outputs[0], 0, axis);
 }
 
 }  // namespace
@@ -135,16 +135,16 @@ Converters ReductionConverters() {
       {"ReduceMin", Reduction(By("min"))},
       {"ReduceMax", Reduction(By("max"))},
       {"ReduceMean", Reduction(By("mean"))},
-      {"ReduceL1", Reduction(SumBetween("abs", nullptr))},
-      {"ReduceL2", Reduction(SumBetween("square", "sqrt"))},
-      {"ReduceSumSquare", Reduction(SumBetween("square", nullptr))},
-      {"ReduceLogSum", Reduction(SumBetween(nullptr, "log"))},
-      {"ReduceLogSumExp", Reduction(LogSumExp)},
+      {"ReduceL1", Wide(Reduction(SumBetween("abs", nullptr)))},
+      {"ReduceL2", Wide(Reduction(InReals(SumBetween("square", "sqrt"))))},
+      {"ReduceSumSquare", Wide(Reduction(SumBetween("square", nullptr)))},
+      {"ReduceLogSum", Wide(Reduction(InReals(SumBetween(nullptr, "log"))))},
+      {"ReduceLogSumExp", Wide(Reduction(InReals(LogSumExp)))},
       {"ArgMin", Position("argmin")},
       {"ArgMax", Position("argmax")},
       {"CumSum", Running("cumsum")},
       {"CumProd", Running("cumprod")},
-      {"LogCumSumExp", LogCumSumExp},
+      {"LogCumSumExp", Wide(LogCumSumExp)},
   };
 }
 

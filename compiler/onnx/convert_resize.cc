@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "compiler/onnx/interpolation.h"
+#include "compiler/ops/nearest.h"
 #include "compiler/ops/support.h"
 #include "limber/value.h"
 #include "vm/elements.h"
@@ -12,31 +13,33 @@
 namespace limber::compiler::onnx {
 namespace {
 
-// Scales and coordinates are float32 whatever the data, since their rounding decides the result's
-// size and which element is the nearest.
+// Scales and coordinates are float32 whatever the data, as in ONNX Runtime. The nearest element is
+// found in integers wherever the scale is a ratio of them.
 constexpr DType kCoordinateDType = DType::kFloat32;
 
 enum class Mode : uint8_t { kNearest, kLinear, kCubic };
-enum class Coordinates : uint8_t {
-  kHalfPixel,
-  kHalfPixelSymmetric,
-  kPytorchHalfPixel,
-  kAlignCorners,
-  kAsymmetric,
-  kHalfPixelForNearest,
-  kCrop,
-};
-enum class Rounding : uint8_t { kPreferFloor, kPreferCeil, kFloor, kCeil, kByDirection };
 enum class AspectRatio : uint8_t { kStretch, kNotLarger, kNotSmaller };
 
 // An element of a vector of floats.
 struct Factor {
   Tensor tensor;
   std::optional<double> known;
+  std::optional<Ratio> ratio = std::nullopt;  // The same, exactly.
 };
 
+constexpr double kLargestScale = 1 << 20;
+
+// A small multiple of 1/64 is taken as a ratio. Any other float stands for some decimal fraction.
 Factor KnownFactor(Builder& builder, double value) {
-  return {Tensor(builder, Atom::Constant(Real(kCoordinateDType, value))), value};
+  constexpr int64_t kDenominator = 64;
+  Factor factor = {Tensor(builder, Atom::Constant(Real(kCoordinateDType, value))), value};
+  const double steps = value * kDenominator;
+  if (value > 0 && value <= kLargestScale && steps == std::floor(steps)) {
+    const auto numerator = static_cast<int64_t>(steps);
+    const int64_t common = std::gcd(numerator, kDenominator);
+    factor.ratio = {numerator / common, kDenominator / common};
+  }
+  return factor;
 }
 
 void RequireCount(size_t given, size_t count, const char* name) {
@@ -84,16 +87,10 @@ struct Stretch {
 
 // floor(size * scale). It stays symbolic for the scales that make the product exact.
 Expr ScaledSize(const Expr& size, const Factor& scale) {
-  constexpr int64_t kDenominator = 64;
-  constexpr double kLargestScale = 1 << 20;
+  if (scale.ratio) return FloorDivide(size * scale.ratio->numerator, scale.ratio->denominator);
   if (scale.known) {
     if (!(*scale.known > 0 && *scale.known <= kLargestScale)) {
       Fail("a scale is ", *scale.known, ", but must be above 0 and at most ", kLargestScale);
-    }
-    const double numerator = *scale.known * kDenominator;
-    if (numerator == std::floor(numerator)) {
-      const int64_t common = std::gcd(static_cast<int64_t>(numerator), kDenominator);
-      return FloorDivide(size * (static_cast<int64_t>(numerator) / common), kDenominator / common);
     }
     if (const std::optional<int64_t> literal = size.AsInteger()) {
       const float product = static_cast<float>(*literal) * static_cast<float>(*scale.known);
@@ -120,9 +117,11 @@ std::vector<Stretch> BySizes(const Tensor& x, const std::vector<int>& axes, cons
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Expr& from = x.shape()[axes[i]];
-    const Factor scale = builder.analyzer().CanProveEqual(from, sizes[i])
-                             ? KnownFactor(builder, 1)
-                             : Factor{TensorOf(builder, sizes[i], kCoordinateDType) / from, {}};
+    const Factor scale =
+        builder.analyzer().CanProveEqual(from, sizes[i])
+            ? KnownFactor(builder, 1)
+            : Factor{
+                  TensorOf(builder, sizes[i], kCoordinateDType) / from, {}, Ratio{sizes[i], from}};
     stretches.push_back({axes[i], from, sizes[i], scale});
   }
   return stretches;
@@ -133,14 +132,19 @@ std::vector<Stretch> WithOneScale(const std::vector<Stretch>& stretches, bool ta
   std::vector<Stretch> uniform;
   for (Stretch stretch : stretches) {
     Tensor scale = stretch.scale.tensor;
+    Ratio ratio = *stretches[0].scale.ratio;
     for (const Stretch& other : stretches) {
       const Expr rounded =
           FloorDivide(2 * other.to * stretch.from + other.from, Max(2 * other.from, 1));
       stretch.to = takes_least ? Min(stretch.to, rounded) : Max(stretch.to, rounded);
       scale = takes_least ? scale.AtMost(other.scale.tensor) : scale.AtLeast(other.scale.tensor);
+      const Expr gain = other.to * ratio.denominator - ratio.numerator * other.from;
+      const Expr is_chosen = Simplify(takes_least ? Less(gain, 0) : Less(0, gain));
+      ratio = {Select(is_chosen, other.to, ratio.numerator),
+               Select(is_chosen, other.from, ratio.denominator)};
     }
     stretch.to = Simplify(stretch.to);
-    stretch.scale = {scale, std::nullopt};
+    stretch.scale = {scale, std::nullopt, ratio};
     uniform.push_back(stretch);
   }
   return uniform;
@@ -150,7 +154,7 @@ std::vector<Stretch> WithOneScale(const std::vector<Stretch>& stretches, bool ta
 struct Resampler {
   Mode mode;
   Coordinates coordinates = Coordinates::kAsymmetric;
-  Rounding rounding = Rounding::kByDirection;
+  std::optional<Rounding> rounding = std::nullopt;  // Without one, up if the axis shrinks.
   double cubic_slope = -0.75;
   bool excludes_outside = false;
   bool is_antialiased = false;
@@ -158,7 +162,8 @@ struct Resampler {
 
   Tensor Resample(const Tensor& x, const std::vector<Stretch>& stretches) const {
     const bool is_blended = mode != Mode::kNearest;
-    const DType real = x.dtype() == DType::kFloat64 ? x.dtype() : DType::kFloat32;
+    const bool fits_float32 = x.dtype() == DType::kFloat32 || ByteSize(x.dtype()) < 4;
+    const DType real = fits_float32 ? DType::kFloat32 : DType::kFloat64;
     Tensor y = is_blended ? x.As(real) : x;
     std::vector<Tensor> outside;
     for (const Stretch& stretch : stretches) {
@@ -217,21 +222,27 @@ struct Resampler {
   }
 
   Tensor Nearest(const Stretch& stretch, const Tensor& points) const {
-    const auto down = [](const Tensor& x) { return x.Apply("floor").As(DType::kInt64); };
-    const auto up = [](const Tensor& x) { return x.Apply("ceil").As(DType::kInt64); };
-    switch (rounding) {
-      case Rounding::kPreferFloor:
-        return up(points - 0.5);
-      case Rounding::kPreferCeil:
-        return down(points + 0.5);
-      case Rounding::kFloor:
-        return down(points);
-      case Rounding::kCeil:
-        return up(points);
-      case Rounding::kByDirection:
-        break;
+    if (rounding) return Nearest(stretch, points, *rounding);
+    return Where(stretch.scale.tensor < 1, Nearest(stretch, points, Rounding::kCeil),
+                 Nearest(stretch, points, Rounding::kFloor));
+  }
+
+  Tensor Nearest(const Stretch& stretch, const Tensor& points, Rounding rule) const {
+    const std::optional<Ratio>& scale = stretch.scale.ratio;
+    if (!scale || coordinates == Coordinates::kCrop) return Rounded(points, rule).As(DType::kInt64);
+    ExactPoints exact = ExactPoints::Of(coordinates, stretch.from, stretch.to, *scale);
+    if (coordinates == Coordinates::kHalfPixelForNearest) {
+      exact.offset = Select(Equal(scale->numerator, scale->denominator), 0, exact.offset);
     }
-    return Where(stretch.scale.tensor < 1, up(points), down(points));
+    exact = exact.Shifted(rule);
+    return (Positions(points.builder(), stretch.to) * exact.slope + exact.offset)
+        .With("floor_divide", exact.divisor);
+  }
+
+  static Tensor Rounded(const Tensor& points, Rounding rule) {
+    if (rule == Rounding::kPreferFloor) return (points - 0.5).Apply("ceil");
+    if (rule == Rounding::kPreferCeil) return (points + 0.5).Apply("floor");
+    return points.Apply(rule == Rounding::kCeil ? "ceil" : "floor");
   }
 
   // When shrinking, the filter grows to cover every element. Its reach need only be a bound, and
@@ -308,8 +319,8 @@ Atom Resize(NodeView& node) {
       .mode = ChoiceAttribute<Mode>(node, "mode", {"nearest", "linear", "cubic"}),
       .coordinates = ChoiceAttribute<Coordinates>(
           node, "coordinate_transformation_mode",
-          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+          {"half_pixel", "align_corners", "asymmetric", "pytorch_half_pixel",
+           "tf_half_pixel_for_nn", "tf_crop_and_resize", "half_pixel_symmetric"}),
       .rounding = ChoiceAttribute<Rounding>(
           node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
       .cubic_slope = node.Float("cubic_coeff_a", -0.75),

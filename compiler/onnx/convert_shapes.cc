@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/arith/polynomial.h"
+#include "compiler/arith/printer.h"
 #include "compiler/onnx/axes.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/ops/broadcast.h"
@@ -27,19 +29,42 @@ Atom Size(NodeView& node) {
   return ScalarTensor(node.builder(), Simplify(Product(node.Input(0).shape())), DType::kInt64);
 }
 
-// Replaces each 0 by the source's size. A value that is computed from sizes stands for itself even
-// when it comes to 0: that is what the exporter meant, and it keeps the shape simple.
-void CopyZeros(Builder& builder, const Exprs& source, Exprs& target) {
-  for (size_t axis = 0; axis < target.size(); ++axis) {
-    Expr& size = target[axis];
-    if (!size.IsLiteral(0) && builder.analyzer().CanProve(LessEqual(0, size))) continue;
-    if (axis < source.size()) {
-      size = Select(Equal(size, 0), source[axis], size);
-    } else {
-      builder.Require(NotEqual(size, 0),
-                      absl::StrCat("the 0 at position ", axis, " has no size to copy"));
-    }
+// Whether `value` is surely 0 whenever `size` is, since it is a multiple of a fraction of that.
+bool VanishesWith(const Expr& value, const Expr& size) {
+  try {
+    const Polynomial divisor(size);
+    if (divisor.AsConstant()) return false;
+    const Polynomial scaled = Polynomial(value) * divisor.terms().begin()->second;
+    return scaled.DivideBy(divisor).second.AsConstant() == 0;
+  } catch (const Polynomial::TooLarge&) {
+    return false;
   }
+}
+
+// What `size` stands for at `axis` of the target, given that a 0 copies the input's size.
+//
+// A choice between two sizes spreads to every later shape, and keeps a transformer's attention from
+// being fused. So before a product, a 0 that only an empty input can give may not change the size.
+Expr CopyingZero(NodeView& node, int axis, const Expr& size) {
+  Builder& builder = node.builder();
+  const Exprs& source = node.Input(0).shape();
+  if (builder.analyzer().CanProve(NotEqual(size, 0))) return size;
+  const std::string zero = absl::StrCat("the 0 at position ", axis);
+  if (axis >= std::ssize(source)) {
+    builder.Require(NotEqual(size, 0), zero + " has no size to copy");
+    return size;
+  }
+  const Expr copied = builder.analyzer().Simplify(source[axis]);
+  if (VanishesWith(copied, size)) return size;
+  if (!node.precedes_product() || !VanishesWith(Simplify(Product(source)), size)) {
+    return Select(Equal(size, 0), copied, size);
+  }
+  builder.Require(
+      Or(NotEqual(size, 0), Equal(copied, 0)),
+      absl::StrCat(zero, ", which is ", EscapeMessage(ToString(size)),
+                   ", would copy the size {0} of an empty input; set allowzero to keep it 0"),
+      copied);
+  return size;
 }
 
 // Replaces a -1, wherever it turns out to be, by the size that the others leave.
@@ -59,7 +84,9 @@ Atom ConvertReshape(NodeView& node) {
   const Atom& x = node.Input(0);
   std::optional<Exprs> target = node.Integers("shape", 5, 1);
   if (!target) Fail("the shape is missing");
-  if (!node.Flag("allowzero", false)) CopyZeros(node.builder(), x.shape(), *target);
+  if (!node.Flag("allowzero", false)) {
+    for (int axis = 0; Expr & size : *target) size = CopyingZero(node, axis++, size);
+  }
   InferMissingSize(node.builder(), x.shape(), *target);
   return Reshape(node.builder(), x, *target);
 }

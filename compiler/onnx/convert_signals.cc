@@ -159,7 +159,7 @@ Atom MelWeightMatrix(NodeView& node) {
 Converters SignalConverters() {
   return {
       {"DFT", Dft},
-      {"STFT", Stft},
+      {"STFT", Wide(Stft)},
       {"HannWindow", [](NodeView& node) { return CosineWindow(node, {0.5, -0.5}); }},
       {"HammingWindow", HammingWindow},
       {"BlackmanWindow", [](NodeView& node) { return CosineWindow(node, {0.42, -0.5, 0.08}); }},

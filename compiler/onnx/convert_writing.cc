@@ -9,20 +9,26 @@
 namespace limber::compiler::onnx {
 namespace {
 
-Atom Reduction(NodeView& node) {
-  const Atom name = Atom::String(node.String("reduction", "none"));
-  return Choice(name, "reduction", {"none", "add", "mul", "min", "max"}) == 0
-             ? Atom::String("update")
-             : name;
-}
+using Scatter = Atom (*)(NodeView&, const Atom& reduction);
 
-Atom ScatterElements(NodeView& node) {
+Atom ScatterElements(NodeView& node, const Atom& reduction) {
   return node.Call("scatter_elements", {node.Input(0), node.Input(1), node.Input(2),
-                                        Atom::Scalar(node.Int("axis", 0)), Reduction(node)});
+                                        Atom::Scalar(node.Int("axis", 0)), reduction});
 }
 
-Atom ScatterNd(NodeView& node) {
-  return node.Call("scatter_nd", {node.Input(0), node.Input(1), node.Input(2), Reduction(node)});
+Atom ScatterNd(NodeView& node, const Atom& reduction) {
+  return node.Call("scatter_nd", {node.Input(0), node.Input(1), node.Input(2), reduction});
+}
+
+Convert WithReduction(Scatter scatter) {
+  return [=](NodeView& node) {
+    const std::string name = node.String("reduction", "none");
+    Choice(Atom::String(name), "reduction", {"none", "add", "mul", "min", "max"});
+    const Convert convert = [&](NodeView& view) {
+      return scatter(view, Atom::String(name == "none" ? "update" : name));
+    };
+    return name == "add" || name == "mul" ? Wide(convert)(node) : convert(node);
+  };
 }
 
 // For each axis, the width before it and the width after it.
@@ -101,9 +107,9 @@ Atom OneHot(NodeView& node) {
 }  // namespace
 
 Converters WritingConverters() {
-  return {{"Scatter", ScatterElements},
-          {"ScatterElements", ScatterElements},
-          {"ScatterND", ScatterNd},
+  return {{"Scatter", WithReduction(ScatterElements)},
+          {"ScatterElements", WithReduction(ScatterElements)},
+          {"ScatterND", WithReduction(ScatterNd)},
           {"Pad", Pad},
           {"OneHot", OneHot}};
 }

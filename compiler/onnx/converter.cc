@@ -2,6 +2,8 @@
 
 #include "compiler/onnx/converter.h"
 
+#include "compiler/ops/support.h"
+
 namespace limber::compiler::onnx {
 
 bool NodeView::HasInput(int position) const {
@@ -18,6 +20,17 @@ Atoms NodeView::AllInputs() {
   Atoms all = {Input(0)};
   for (int position = 1; position < std::ssize(inputs_); ++position) all.push_back(Input(position));
   return all;
+}
+
+void NodeView::WidenInputs() {
+  for (Atom& input : inputs_) {
+    if (!input.IsNone()) input = Widen(builder_, input);
+  }
+}
+
+const Atom& NodeView::StoredInput(int position) {
+  Input(position);
+  return stored_inputs_[position];
 }
 
 Exprs NodeView::InputIntegers(int position) { return tracker_.Integers(Input(position)); }
@@ -93,6 +106,16 @@ Convert Direct(const char* operator_name, int input_count) {
     Atoms arguments(input_count);
     for (int i = 0; i < input_count; ++i) arguments[i] = node.Input(i);
     return node.Call(operator_name, std::move(arguments));
+  };
+}
+
+Convert Wide(Convert convert) {
+  return [convert = std::move(convert)](NodeView& node) {
+    const DType dtype = node.Input(0).dtype();
+    node.WidenInputs();
+    return MapLeaves(convert(node), [&](const Atom& result) {
+      return result.dtype() == Widened(dtype) ? Converted(node.builder(), result, dtype) : result;
+    });
   };
 }
 

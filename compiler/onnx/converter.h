@@ -25,12 +25,14 @@ class NodeView {
   using GraphImport = std::function<Atoms(const Graph&, const Atoms& inputs, const Exprs& steps)>;
 
   // An input that is left out is None. `node` has no references left among its attributes.
-  NodeView(const Node& node, int64_t opset, Atoms inputs, Exprs steps, Builder& builder,
-           Tracker& tracker, GraphImport import)
+  NodeView(const Node& node, int64_t opset, Atoms inputs, Exprs steps, bool precedes_product,
+           Builder& builder, Tracker& tracker, GraphImport import)
       : node_(node),
         opset_(opset),
+        stored_inputs_(inputs),
         inputs_(std::move(inputs)),
         steps_(std::move(steps)),
+        precedes_product_(precedes_product),
         builder_(builder),
         tracker_(tracker),
         import_(std::move(import)) {}
@@ -38,6 +40,8 @@ class NodeView {
   int64_t opset() const { return opset_; }
   // The number of the step, in each loop around the node.
   const Exprs& steps() const { return steps_; }
+  // Whether a matrix product or a convolution may come later. Those need simple sizes to be fast.
+  bool precedes_product() const { return precedes_product_; }
   Builder& builder() const { return builder_; }
   Atom Call(std::string_view operator_name, Atoms arguments) const {
     return builder_.Call(operator_name, std::move(arguments));
@@ -48,6 +52,11 @@ class NodeView {
   bool HasInput(int position) const;
   const Atom& Input(int position);
   Atoms AllInputs();
+  // From now on, an input of 16-bit floats is read as float32.
+  void WidenInputs();
+  // An input in its own dtype, even after that. A product widens its operands as it multiplies, so
+  // its weights need no wide copy.
+  const Atom& StoredInput(int position);
 
   // An input's elements as int64 expressions, and the same for one that has a single element.
   Exprs InputIntegers(int position);
@@ -78,8 +87,10 @@ class NodeView {
  private:
   const Node& node_;
   int64_t opset_;
+  Atoms stored_inputs_;
   Atoms inputs_;
   Exprs steps_;
+  bool precedes_product_;
   Builder& builder_;
   Tracker& tracker_;
   GraphImport import_;
@@ -131,6 +142,10 @@ Converters QuantizationConverters();
 
 // The operator of that name, on the node's first `input_count` inputs.
 Convert Direct(const char* operator_name, int input_count);
+
+// `convert` for a node of several steps. It computes 16-bit floats in float32, and its results are
+// rounded once, to the dtype of the first input.
+Convert Wide(Convert convert);
 
 // `value` as a constant of rank 0, in the dtype of `like`.
 Atom Number(const Atom& like, double value);

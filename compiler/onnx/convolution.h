@@ -7,7 +7,7 @@
 
 namespace limber::compiler::onnx {
 
-// `image` convolved with `weight`, as the node's attributes say.
+// `image` convolved with `weight`, as the node's attributes say. 16-bit floats give float32.
 Tensor Convolve(NodeView& node, const Tensor& image, const Tensor& weight);
 
 // `image` plus the node's input at `position`, if it has one, with a value for each channel.

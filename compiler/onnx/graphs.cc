@@ -3,6 +3,7 @@
 
 #include "compiler/onnx/graphs.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <string_view>
@@ -33,6 +34,7 @@ struct Scope {
   const Attributes* arguments = nullptr;  // Of the function that this is in.
   std::string prefix = {};                // Of its nodes' names.
   Exprs steps = {};                       // The step's number, for each loop around it.
+  bool precedes_product = false;          // Of the node in hand.
   std::unordered_map<std::string, Atom> values = {};
 
   const Atom* Find(const std::string& name) const {
@@ -96,7 +98,12 @@ class Emitter {
   bool EmitNodes(const Graph& graph, Scope& scope) {
     for (const Atom& weight : graph.weights) scope.Define(weight.text(), weight);
     bool is_whole = true;
+    const bool ends_before_product = scope.precedes_product;
+    const auto is_product = [&](const Node& node) { return MayHoldProduct(node); };
+    auto products_left = std::ranges::count_if(graph.nodes, is_product);
     for (const Node& node : graph.nodes) {
+      if (is_product(node)) --products_left;
+      scope.precedes_product = ends_before_product || products_left > 0;
       bool is_emitted = false;
       problems_.Attempt("node", scope.prefix + node.name,
                         [&] { is_emitted = EmitNode(Resolved(node, scope), scope); });
@@ -104,6 +111,14 @@ class Emitter {
       is_whole &= is_emitted;
     }
     return is_whole;
+  }
+
+  bool MayHoldProduct(const Node& node) const {
+    constexpr std::string_view kStems[] = {"MatMul", "Gemm", "Conv", "Einsum", "Attention"};
+    const auto names_it = [&](std::string_view stem) { return node.type.find(stem) != stem.npos; };
+    const auto is_graph = [](const auto& attribute) { return attribute.second.graph != nullptr; };
+    return std::ranges::any_of(kStems, names_it) || model_.functions.contains(node.type) ||
+           std::ranges::any_of(node.attributes, is_graph);
   }
 
   void RequireSupported(const Node& node) const {
@@ -179,18 +194,19 @@ class Emitter {
     Attributes arguments = node.attributes;
     arguments.insert(function.defaults.begin(), function.defaults.end());
     inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
-    return Atom::Tuple(EmitInner(
-        function.body, inputs,
-        {nullptr, scope.depth + 1, function.opset, &arguments, node.name + "/", scope.steps}));
+    return Atom::Tuple(EmitInner(function.body, inputs,
+                                 {nullptr, scope.depth + 1, function.opset, &arguments,
+                                  node.name + "/", scope.steps, scope.precedes_product}));
   }
 
   Atom EmitOperator(const Node& node, const Convert& convert, Atoms inputs, const Scope& scope) {
     const auto import = [&](const Graph& graph, const Atoms& given, const Exprs& steps) {
-      return EmitInner(
-          graph, given,
-          {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix, steps});
+      return EmitInner(graph, given,
+                       {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix, steps,
+                        scope.precedes_product});
     };
-    NodeView view(node, scope.opset, std::move(inputs), scope.steps, builder_, tracker_, import);
+    NodeView view(node, scope.opset, std::move(inputs), scope.steps, scope.precedes_product,
+                  builder_, tracker_, import);
     const Atom result = convert(view);
     for (const std::string& unread : view.Unread()) {
       problems_.Add(

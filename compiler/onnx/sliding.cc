@@ -7,6 +7,16 @@
 #include "compiler/ops/support.h"
 
 namespace limber::compiler::onnx {
+namespace {
+
+// Some exporters write the default as an empty string.
+AutoPad ReadAutoPad(NodeView& node) {
+  if (node.String("auto_pad", "").empty()) return AutoPad::kNotSet;
+  return ChoiceAttribute<AutoPad>(node, "auto_pad",
+                                  {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+}  // namespace
 
 Exprs SpatialSizes(const Atom& image) {
   if (image.rank() < 3) {
@@ -44,9 +54,7 @@ Exprs KernelShape(NodeView& node, const Atom& image) {
 }
 
 Sliding::Sliding(NodeView& node, const Exprs& taps)
-    : builder_(node.builder()),
-      auto_pad_(ChoiceAttribute<AutoPad>(node, "auto_pad",
-                                         {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+    : builder_(node.builder()), auto_pad_(ReadAutoPad(node)) {
   const size_t count = taps.size();
   const auto strides = PerAxisAttribute(node, "strides", count, 1);
   const auto dilations = PerAxisAttribute(node, "dilations", count, 1);
@@ -128,6 +136,10 @@ Atom Sliding::padding() const {
   for (const Margins& margins : margins_) values.push_back(margins.before);
   for (const Margins& margins : margins_) values.push_back(margins.after);
   return Atom::Scalars(values);
+}
+
+Expr Sliding::Room(const Exprs& sizes, size_t axis) const {
+  return sizes[axis] + margins_[axis].before + margins_[axis].after - windows_[axis].Span();
 }
 
 Exprs Sliding::Places(const Exprs& sizes) const {

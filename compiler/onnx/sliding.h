@@ -60,6 +60,8 @@ class Sliding {
   Atom dilations() const;
   Atom padding() const;
 
+  // By how much the padded image is longer than the window, on one axis.
+  Expr Room(const Exprs& sizes, size_t axis) const;
   // How many places the window has on each axis.
   Exprs Places(const Exprs& sizes) const;
   // The positions on one spatial axis, laid out as in a footprint.

@@ -32,6 +32,8 @@ Tensor Tensor::As(DType dtype) const { return {builder(), Converted(builder(), a
 
 Tensor Tensor::Wide() const { return As(Widened(dtype())); }
 
+Tensor Tensor::Reals() const { return IsFloat(dtype()) ? *this : As(DType::kFloat64); }
+
 Tensor Tensor::Filled(double value) const { return Apply("full_like", {Number(atom_, value)}); }
 
 Tensor Tensor::Power(double exponent) const {
@@ -98,7 +100,10 @@ Tensor Where(const Tensor& condition, const Tensor& if_true, const Operand& if_f
   return condition.Apply("where", {if_true, if_false.Beside(if_true)});
 }
 
-Tensor MatrixProduct(const Tensor& left, const Tensor& right) { return left.With("matmul", right); }
+Tensor MatrixProduct(const Tensor& left, const Tensor& right) {
+  RequireSameDType(left, right);
+  return left.Apply("matmul", {right, WideResult(left.dtype())});
+}
 
 Tensor Joined(int axis, const std::vector<Tensor>& parts) {
   if (parts.size() == 1) return parts[0];
@@ -133,6 +138,10 @@ Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& 
     StoreReal(dtype, constant.tensor().data(), i, values[i]);
   }
   return {builder, constant};
+}
+
+Tensor StoredInput(NodeView& node, int position) {
+  return {node.builder(), node.StoredInput(position)};
 }
 
 Tensor TensorInput(NodeView& node, int position) { return {node.builder(), node.Input(position)}; }

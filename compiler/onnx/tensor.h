@@ -50,7 +50,8 @@ class Tensor {
   }
 
   Tensor As(DType dtype) const;
-  Tensor Wide() const;  // In the dtype to accumulate in.
+  Tensor Wide() const;   // In the dtype to accumulate in.
+  Tensor Reals() const;  // Integers as float64, and floats as they are.
   Tensor Filled(double value) const;
   Tensor AtLeast(const Operand& bound) const { return With("maximum", bound); }
   Tensor AtMost(const Operand& bound) const { return With("minimum", bound); }
@@ -113,6 +114,7 @@ class Tensor {
 };
 
 Tensor Where(const Tensor& condition, const Tensor& if_true, const Operand& if_false);
+// The product of 16-bit floats is float32.
 Tensor MatrixProduct(const Tensor& left, const Tensor& right);
 Tensor Joined(int axis, const std::vector<Tensor>& parts);
 Tensor Zeros(Builder& builder, const Exprs& shape, DType dtype);
@@ -125,6 +127,7 @@ Tensor TensorOf(Builder& builder, const Expr& value, DType dtype);
 Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& values);
 
 // A node's input. The last two fail unless it has that rank or shape.
+Tensor StoredInput(NodeView& node, int position);
 Tensor TensorInput(NodeView& node, int position);
 Tensor InputOfRank(NodeView& node, int position, int rank);
 Tensor InputOfShape(NodeView& node, int position, const Exprs& shape);

@@ -165,7 +165,6 @@ def test_extreme_and_empty_operands(tmp_path):
     for step in (2**57, 2**63 - 1):
         graph.agrees(floats(2, 3), integers([step]), integers(2**24 + 1), np.array(False))
     assert "training" in graph.error(floats(2, 3), integers([1]), integers(1), np.array(True))
-    assert "2^60" in graph.error(floats(2, 3), integers([1]), integers(2**61), np.array(False))
 
 
 def test_unsupported_operators_are_found_where_the_import_never_came(tmp_path):

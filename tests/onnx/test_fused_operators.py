@@ -74,6 +74,14 @@ def test_attention(tmp_path):
     agrees(tmp_path, inputs, outputs, body, cases, w=floats(8, 24), bias=floats(24))
 
 
+def test_masks_that_are_vectors(tmp_path):
+    body = "y = ms.Attention<num_heads = 2>(x, w, bias, mask)"
+    masks = [[3, 2], [4, 3, 1, 2], [3, 2, 0, 4, 8, 0, 4, 8]]
+    cases = [(floats(2, 4, 8), int32(mask)) for mask in masks]
+    inputs = "float[b, s, 8] x, int32[m] mask"
+    agrees(tmp_path, inputs, "y", body, cases, w=floats(8, 24), bias=floats(24))
+
+
 @pytest.mark.parametrize(
     ("attributes", "operands", "rest"),
     [

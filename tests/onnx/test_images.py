@@ -1,10 +1,13 @@
 """Operators on images, boxes and quantised tensors agree with ONNX Runtime over dynamic shapes."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import onnx
 import pytest
 from onnx_support import assert_same, limber, peer_session, run
-from test_operators import GENERATOR, Graph, floats, integers
+from test_operators import GENERATOR, Graph, each, floats, integers
 
 IMAGE = "float[n, 4, h, w] x"
 
@@ -74,6 +77,34 @@ def test_pools(tmp_path):
     graph.agrees(floats(1, 4, 4, 5))
 
 
+def test_a_window_may_be_longer_than_the_image(tmp_path):
+    window = "kernel_shape = [5, 2], strides = [3, 2]"
+    body = f"""out_max, out_at = MaxPool<{window}>(x)
+        out_mean = AveragePool<{window}, pads = [1, 0, 0, 0], count_include_pad = 1>(x)
+        out_norm = LpPool<{window}, auto_pad = "VALID">(x)"""
+    graph = Graph(tmp_path, IMAGE, body, opset=19)
+    for sizes in (3, 1), (4, 5), (9, 4), (2, 4):
+        graph.agrees(floats(2, 4, *sizes))
+    fixed = Graph(tmp_path, "float[n, 4, 3, 1] x", body, opset=19)
+    fixed.agrees(floats(2, 4, 3, 1))
+    short = Graph(tmp_path, IMAGE, "out = MaxPool<kernel_shape = [1, 4]>(x)")
+    assert "too long for an image of size 2" in short.error(floats(1, 4, 1, 2))
+
+
+def test_a_dilated_mean_is_refused_only_where_engines_disagree(tmp_path):
+    body = """out = AveragePool<kernel_shape = [2], dilations = [2], strides = [2], ceil_mode = 1,
+        count_include_pad = 1>(x)"""
+    graph = Graph(tmp_path, "float[1, 1, n] x", body, opset=19)
+    graph.agrees(floats(1, 1, 7))
+    assert "engines disagree" in graph.error(floats(1, 1, 8))
+
+
+def test_an_empty_auto_pad_is_the_default(tmp_path):
+    body = """out_conv = Conv<auto_pad = "", pads = [1, 0, 0, 1]>(x, x)
+        out_pool = AveragePool<auto_pad = "", kernel_shape = [2, 2]>(x)"""
+    Graph(tmp_path, IMAGE, body).agrees(floats(2, 4, 3, 3))
+
+
 def test_unpooling(tmp_path):
     body = """pooled, indices = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
         out = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(pooled, indices)"""
@@ -138,6 +169,40 @@ def test_resize_to_run_time_sizes(tmp_path):
     graph.agrees(floats(1, 4, 4, 5), integers([7, 2]))
 
 
+HALF = Fraction(1, 2)
+POINTS = {
+    "half_pixel": lambda i, n, m: (i + HALF) * n / m - HALF,
+    "half_pixel_symmetric": lambda i, n, m: (i + HALF) * n / m - HALF,
+    "pytorch_half_pixel": lambda i, n, m: (i + HALF) * n / m - HALF if m > 1 else 0,
+    "asymmetric": lambda i, n, m: Fraction(i * n, m),
+    "align_corners": lambda i, n, m: Fraction(i * (n - 1), max(m - 1, 1)),
+}
+ROUNDINGS = {
+    "round_prefer_floor": lambda point: math.ceil(point - HALF),
+    "round_prefer_ceil": lambda point: math.floor(point + HALF),
+    "floor": math.floor,
+    "ceil": math.ceil,
+}
+
+
+@pytest.mark.parametrize("coordinates", POINTS)
+def test_the_nearest_pixel_is_exact(tmp_path, coordinates):
+    mode = f'coordinate_transformation_mode = "{coordinates}"'
+    body = each(f'Resize<{mode}, nearest_mode = "{{}}">(x, , , size)', " ".join(ROUNDINGS))
+    graph = Graph(tmp_path, "int32[n] x, int64[1] size", body, opset=19)
+    for n, m in (14, 19), (2, 41), (26, 11), (21, 18), (7, 1), (62, 59), (4099, 8190):
+        points = [POINTS[coordinates](i, n, m) for i in range(m)]
+        expected = [np.int32([*map(rule, points)]).clip(0, n - 1) for rule in ROUNDINGS.values()]
+        assert_same(graph.run(np.arange(n, dtype="int32"), integers([m])), expected)
+
+
+def test_the_nearest_pixel_is_exact_when_the_aspect_ratio_is_kept(tmp_path):
+    body = 'out = Resize<keep_aspect_ratio_policy = "not_larger">(x, , , [99, 19])'
+    x = np.arange(14 * 14, dtype="int32").reshape(14, 14)
+    picks = ((2 * np.arange(19) + 1) * 14 - 1) // 38
+    assert_same(Graph(tmp_path, "int32[h, w] x", body).run(x), [x[picks][:, picks]])
+
+
 def test_grids(tmp_path):
     body = """grid = AffineGrid(theta, size)
         out_corners = AffineGrid<align_corners = 1>(theta, size)
@@ -190,6 +255,18 @@ def test_quantization(tmp_path):
     graph = Graph(tmp_path, "float[n, 3] x, float[3] scales, int8[3] zeros", body, opset=21)
     for rows in 2, 9:
         graph.agrees(floats(rows, 3), reals([0.001, 0.02, 0.5]), small("int8", 3))
+
+
+def test_a_scale_of_dynamic_length_may_be_one_value(tmp_path):
+    body = """out_bytes = QuantizeLinear(x, scales, zeros)
+        out_back = DequantizeLinear(out_bytes, scales, zeros)"""
+    graph = Graph(tmp_path, "float[n, m] x, float[k] scales, int8[k] zeros", body)
+    graph.agrees(floats(2, 3), reals([0.02]), small("int8", 1))
+    graph.agrees(floats(2, 3), reals([0.02, 0.1, 0.3]), small("int8", 3))
+    assert "2 and 3" in graph.error(floats(2, 3), reals([0.02, 0.1]), small("int8", 2))
+    vector = Graph(tmp_path, "float[n] x, float[k] scales, int8[k] zeros", body)
+    vector.agrees(floats(3), reals([0.02]), small("int8", 1))
+    assert "must be one" in vector.error(floats(3), reals([0.02] * 3), small("int8", 3))
 
 
 def test_quantized_products(tmp_path):
@@ -249,10 +326,3 @@ def test_winograd_tiles_that_hang_over_the_image(tmp_path):
         results = run(graph.module, inputs, tmp_path, "--threads=1")
         assert_same(results, peer_session(graph.model).run(None, inputs), 1e-4)
         assert_same(run(graph.module, inputs, tmp_path, "--threads=5"), results, 0)
-
-
-def test_a_window_must_fit_the_image(tmp_path):
-    graph = Graph(
-        tmp_path, "float[1, 1, n] x", "out = MaxPool<kernel_shape = [7], strides = [7]>(x)"
-    )
-    assert "does not fit" in graph.error(floats(1, 1, 4))

@@ -46,6 +46,19 @@ class Graph:
         onnx.save(model, self.model)
         limber("compile", self.model, "-o", self.module)
 
+    def freeze(self, **weights):
+        """Makes constants of some inputs."""
+        model = onnx.load(self.model)
+        for name, weight in weights.items():
+            del model.graph.input[self.names.index(name)]
+            self.names.remove(name)
+            model.graph.initializer.append(onnx.numpy_helper.from_array(weight, name))
+        onnx.save(model, self.model)
+        limber("compile", self.model, "-o", self.module)
+
+    def run(self, *arguments):
+        return run(self.module, dict(zip(self.names, arguments, strict=True)), self.folder)
+
     def agrees(self, *arguments):
         inputs = dict(zip(self.names, arguments, strict=True))
         expected = peer_session(self.model).run(None, inputs)
@@ -103,6 +116,20 @@ def test_attributes_of_activations(tmp_path):
         out_hard = HardSigmoid<alpha = 0.4, beta = 0.1>(x)
         huge = Div(x, #0.0) out_infinite = IsInf<detect_negative = 0>(huge)"""
     Graph(tmp_path, "float[n] x", body, opset=20).agrees(floats(17))
+
+
+def test_a_slope_may_enlarge_the_data(tmp_path):
+    graph = Graph(tmp_path, "float[n] x, float[a, b] slope", "out = PRelu(x, slope)")
+    graph.agrees(floats(9), floats(3, 1))
+    graph.agrees(-np.abs(floats(1)), floats(2, 4))
+
+
+def test_top_k_ranks_nan_above_every_number(tmp_path):
+    body = """out_high, out_where = TopK(x, [3]) out_low, out_at = TopK<largest = 0>(x, [3])
+        out_best = ArgMax(x)"""
+    x = np.float32([2, np.inf, np.nan, -1, np.nan, 0])
+    high, low = integers([2, 4, 1]), integers([3, 5, 0])
+    assert_same(Graph(tmp_path, "float[n] x", body).run(x), [x[high], high, x[low], low, high[:1]])
 
 
 @pytest.mark.parametrize("opset", [11, 13])
@@ -232,6 +259,21 @@ def test_bounds_known_only_at_run_time(tmp_path):
     for bounds in ([1, 2**63 - 1, 2], [7, -(2**63), -2], [-3, 2, 1], [-20, 5, 3], [-20, -30, -1]):
         graph.agrees(floats(8), integers(bounds))
     assert "step" in graph.error(floats(8), integers([0, 3, 0]))
+
+
+def test_ranges_reach_the_ends_of_int64(tmp_path):
+    body = f"out = Range(start, limit, step) out_fixed = Range(#{-(2**63)}, #{2**63 - 1}, #{2**62})"
+    graph = Graph(tmp_path, "int64 start, int64 limit, int64 step", body)
+    fixed = integers(range(-(2**63), 2**63, 2**62))
+    for bounds in [
+        (2**62 + 1, 2**62 + 8, 3),
+        (2**63 - 1, -(2**63), -(2**63)),
+        (-(2**63), 2**63 - 1, 2**63 - 1),
+        (2**63 - 1, -(2**63), 1),
+        (5, 5, -1),
+    ]:
+        assert_same(graph.run(*map(integers, bounds)), [integers(range(*bounds)), fixed])
+    assert "step" in graph.error(*map(integers, (0, 3, 0)))
 
 
 def test_inputs_that_share_a_label_must_agree(tmp_path):

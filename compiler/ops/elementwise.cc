@@ -183,7 +183,9 @@ Expr Sigmoid(const Expr& x) {
 Expr Expm1(const Expr& x) {
   const int terms = x->dtype == DType::kFloat64 ? 15 : 8;
   Expr series = Real(x->dtype, 1 / std::tgamma(terms + 1));
-  for (int k = terms - 1; k > 0; --k) series = series * x + Real(x->dtype, 1 / std::tgamma(k + 1));
+  for (int k = terms - 1; k > 0; --k) {
+    series = Apply(kFma, {series, x, Real(x->dtype, 1 / std::tgamma(k + 1))});
+  }
   return Select(Less(Apply(kAbs, {x}), Real(x->dtype, 0.5)), series * x, Apply(kExp, {x}) - 1);
 }
 

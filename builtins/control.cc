@@ -1,4 +1,4 @@
-// Builtins for conditions, tuples and closures.
+// Builtins for conditions, optional arguments, tuples and closures.
 #include "absl/container/inlined_vector.h"
 #include "builtins/families.h"
 #include "vm/elements.h"
@@ -22,6 +22,18 @@ Value Copy(CallContext& context, const Arguments& arguments) { return arguments[
 
 // ()
 Value NullValue(CallContext& context, const Arguments& arguments) { return {}; }
+
+// (values...)
+Value CountGiven(CallContext& context, const Arguments& arguments) {
+  int64_t count = 0;
+  for (int i = 0; i < arguments.size(); ++i) count += arguments[i].is(Kind::kNone) ? 0 : 1;
+  return Value::Int(count);
+}
+
+// (value, default)
+Value GivenOr(CallContext& context, const Arguments& arguments) {
+  return arguments[arguments[0].is(Kind::kNone) ? 1 : 0];
+}
 
 // (scalar or tensor)
 Value ReadIfCond(CallContext& context, const Arguments& arguments) {

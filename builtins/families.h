@@ -27,6 +27,7 @@ Value MakePrimValue(CallContext& context, const Arguments& arguments);
 // tensors.cc
 Value AllocStorage(CallContext& context, const Arguments& arguments);
 Value AllocTensor(CallContext& context, const Arguments& arguments);
+Value Clear(CallContext& context, const Arguments& arguments);
 Value Reshape(CallContext& context, const Arguments& arguments);
 Value CreateView(CallContext& context, const Arguments& arguments);
 Value EnsureZeroOffset(CallContext& context, const Arguments& arguments);
@@ -44,6 +45,8 @@ Value ToDevice(CallContext& context, const Arguments& arguments);
 // control.cc
 Value Copy(CallContext& context, const Arguments& arguments);
 Value NullValue(CallContext& context, const Arguments& arguments);
+Value CountGiven(CallContext& context, const Arguments& arguments);
+Value GivenOr(CallContext& context, const Arguments& arguments);
 Value ReadIfCond(CallContext& context, const Arguments& arguments);
 Value MakeTuple(CallContext& context, const Arguments& arguments);
 Value TupleGetItem(CallContext& context, const Arguments& arguments);
@@ -68,6 +71,9 @@ Value DebugPrint(CallContext& context, const Arguments& arguments);
 // searching.cc
 Value Unique(CallContext& context, const Arguments& arguments);
 Value Nonzero(CallContext& context, const Arguments& arguments);
+
+// random.cc
+Value RandomKey(CallContext& context, const Arguments& arguments);
 
 // sampling.cc
 Value SampleTopPFromLogits(CallContext& context, const Arguments& arguments);

@@ -46,6 +46,7 @@ BuiltinTable Table() {
           {kShape, kInt, kDType, kString, kInt}, kStorage, 4},
       {"vm.builtin.alloc_tensor", AllocTensor,
           {kStorage, kInt, kShape, kDType, kString}, kTensor, 4},
+      {"vm.builtin.clear", Clear, {kTensor | kStorage}, kNone},
       {"vm.builtin.reshape", Reshape, {kTensor, kShape}, kTensor},
       {"runtime.TVMTensorCreateView", CreateView,
           {kTensor, kShape | kNone, kDType | kNone, kInt}, kTensor},
@@ -62,6 +63,8 @@ BuiltinTable Table() {
 
       {"vm.builtin.copy", Copy, {kAny}, kAny},
       {"vm.builtin.null_value", NullValue, {}, kNone},
+      {"vm.builtin.count_given", CountGiven, {kAny}, kInt, 0},
+      {"vm.builtin.given_or", GivenOr, {kAny, kAny}, kAny},
       {"vm.builtin.read_if_cond", ReadIfCond, {kIntegral | kTensor}, Only(Kind::kBool)},
       {"vm.builtin.make_tuple", MakeTuple, {kAny}, kTuple, 0},
       {"vm.builtin.tuple_getitem", TupleGetItem, {kTuple, kInt}, kAny},
@@ -87,6 +90,7 @@ BuiltinTable Table() {
           {kTensor, kIntegral, kIntegral, kIntegral, kIntegral, kInt | kNone}, kTensor | kTuple, 5},
       {"relax.run.nonzero", Nonzero, {kTensor}, kTensor},
 
+      {"vm.builtin.random_key", RandomKey, {kInt, kInt | kNone}, kTensor},
       {"vm.builtin.sample_top_p_from_logits", SampleTopPFromLogits,
           {kTensor, kNumber, kNumber, kNumber}, kInt},
       {"vm.builtin.sample_top_p_from_prob", SampleTopPFromProbabilities,

@@ -89,6 +89,20 @@ Value AllocTensor(CallContext& context, const Arguments& arguments) {
   return storage.View(dtype, shape, offset);
 }
 
+// (tensor or storage)
+Value Clear(CallContext& context, const Arguments& arguments) {
+  const Value& memory = arguments[0];
+  const int64_t bytes = memory.byte_size();
+  if (bytes == 0) return {};
+  if (!context.MayWrite(memory)) return Fail(context, "an input or a constant cannot be cleared");
+  const bool is_on_host = memory.device() == kHost;
+  const Value zeros = is_on_host ? memory : context.NewStorage(bytes);
+  if (!zeros.has_elements()) return {};
+  std::fill_n(static_cast<char*>(zeros.data()), bytes, 0);
+  if (!is_on_host) context.Copy(memory, zeros);
+  return {};
+}
+
 // (tensor, shape)
 Value Reshape(CallContext& context, const Arguments& arguments) {
   const Value& tensor = arguments[0];

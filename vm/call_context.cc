@@ -65,6 +65,14 @@ bool CallContext::MayWrite(const Value& tensor) const {
          self.arena_.Holds(tensor.data(), 0);
 }
 
+std::optional<uint64_t> CallContext::random_seed() const {
+  return static_cast<const Interpreter&>(*this).random_seed_;
+}
+
+uint64_t CallContext::CountDraw(uint64_t stream) {
+  return static_cast<Interpreter&>(*this).draws_[stream]++;
+}
+
 void CallContext::Print(std::string_view text) {
   const auto& self = static_cast<const Interpreter&>(*this);
   if (self.print_) return self.print_(text);
@@ -92,7 +100,7 @@ Value CallContext::Invoke(const Value& function, const Arguments& arguments) {
   auto& self = static_cast<Interpreter&>(*this);
   const auto& callee = static_cast<const vm::Routine&>(*function.callable());
   const std::span<const Value> captures = function.items();
-  if (arguments.size() + captures.size() != callee.parameter_count) {
+  if (!callee.Accepts(arguments.size() + captures.size())) {
     return Fail(vm::ArgumentCountError(callee, arguments.size(), captures.size()));
   }
   if (callee.device != device_) {

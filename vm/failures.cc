@@ -32,8 +32,10 @@ absl::Status ArgumentCountError(const Routine& routine, size_t given, size_t cap
   for (size_t i = 0; i + captured < signature.parameters.size(); ++i) {
     names.push_back(signature.parameters[i].name);
   }
-  return Invalid("%s(%s) takes %d argument%s, but got %d", signature.name,
-                 absl::StrJoin(names, ", "), names.size(), names.size() == 1 ? "" : "s", given);
+  const int optional = routine.optional_count;
+  return Invalid("%s(%s) takes %d argument%s%s, but got %d", signature.name,
+                 absl::StrJoin(names, ", "), names.size(), names.size() == 1 ? "" : "s",
+                 optional > 0 ? absl::StrFormat(" and %d optional", optional) : "", given);
 }
 
 const Step* Interpreter::FailGuard(const Step& step, const Guard& guard) {

@@ -48,7 +48,8 @@ Interpreter::Interpreter(const MachineOptions& options)
           new MemoryBudget(options.memory_limit > 0 ? options.memory_limit : SystemMemoryLimit())),
       arena_(*budget_),
       kernel_context_(options.threads > 0 ? options.threads : DefaultThreadCount()),
-      print_(options.print) {
+      print_(options.print),
+      random_seed_(options.random_seed) {
   kernel_context_.thread_limit = options.thread_limit;
 }
 
@@ -310,7 +311,7 @@ void Interpreter::End() {
 absl::StatusOr<Value> Interpreter::Call(const Routine& routine, absl::Span<const Value> arguments) {
   // One object is returned on every path, so that it is built where the caller wants it.
   absl::StatusOr<Value> result(absl::in_place);
-  if (in_call_ || arguments.size() != routine.parameter_count) [[unlikely]] {
+  if (in_call_ || !routine.Accepts(arguments.size())) [[unlikely]] {
     result = Refuse(routine, arguments.size(), 0);
     return result;
   }
@@ -328,7 +329,7 @@ absl::Status Interpreter::Start(const Value& function, absl::Span<const Value> a
   }
   const auto& routine = static_cast<const Routine&>(*function.callable());
   const std::span<const Value> captures = function.items();
-  if (in_call_ || arguments.size() + captures.size() != routine.parameter_count) {
+  if (in_call_ || !routine.Accepts(arguments.size() + captures.size())) {
     return Refuse(routine, arguments.size(), captures.size());
   }
   if (!options.outputs.empty()) LIMBER_RETURN_IF_ERROR(CheckOutputs(options.outputs, arguments));

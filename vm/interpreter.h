@@ -2,7 +2,9 @@
 #ifndef LIMBER_VM_INTERPRETER_H_
 #define LIMBER_VM_INTERPRETER_H_
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -152,6 +154,9 @@ class Interpreter final : public CallContext {
   // A call whose arguments cannot stay where they are.
   const Routine* pending_callee_ = nullptr;
   std::vector<Value> pending_arguments_;
+
+  const std::optional<uint64_t> random_seed_;
+  std::map<uint64_t, uint64_t> draws_;  // How many have been made, by stream.
 
   absl::Status error_;
   const Location* error_location_ = nullptr;  // Overrides the failing instruction's.

@@ -108,6 +108,10 @@ class Reader {
   Function Read(const stored::Function* in) {
     Signature signature = {Read(in->name()), ReadAll(in->parameters()), Read(in->result()),
                            ReadAll(in->result_names())};
+    if (in->optional_parameters() != nullptr)
+      signature.optional_parameters = ReadAll(in->optional_parameters());
+    if (in->initializer_names() != nullptr)
+      signature.initializer_names = ReadAll(in->initializer_names());
     return {std::move(signature),        in->is_public(),
             in->register_count(),        ReadAll(in->heap()),
             ReadAll(in->instructions()), ReadAll(in->layouts()),

@@ -99,7 +99,8 @@ class Writer {
         builder_, Write(signature.name), WriteAll(signature.parameters), Write(signature.result),
         WriteAll(signature.result_names), function.is_public, function.register_count,
         WriteAll(function.heap), WriteAll(function.instructions), WriteAll(function.layouts),
-        WriteAll(function.variables), Write(function.location));
+        WriteAll(function.variables), Write(function.location),
+        WriteAll(signature.optional_parameters), WriteAll(signature.initializer_names));
   }
 
   Offset<stored::Constant> Write(const Value& value) {

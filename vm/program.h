@@ -74,10 +74,13 @@ struct DeviceCall {
 // three vectors after it.
 struct Routine : Callable {
   const Program& program() const;
+  // One comparison, since too few arguments wrap around to very many.
+  bool Accepts(size_t arguments) const { return arguments - parameter_count <= optional_count; }
 
   const Function* function = nullptr;
   int device = kHost;
   int parameter_count = 0;
+  int optional_count = 0;  // Further parameters, whose registers start as none like any other.
   int register_count = 0;  // With the scratch register, which takes dropped results.
   int heap_size = 0;
   uint32_t registers_offset = 0;

@@ -41,11 +41,13 @@ std::string ToString(const ValueType& type) {
 }
 
 std::string ToString(const Signature& signature) {
-  const auto append = [](std::string* out, const Parameter& parameter) {
-    absl::StrAppend(out, parameter.name, ": ", ToString(parameter.type));
-  };
-  return absl::StrCat(signature.name, "(", absl::StrJoin(signature.parameters, ", ", append),
-                      ") -> ", ToString(signature.result));
+  std::string text = signature.name + "(";
+  for (size_t i = 0; i < signature.most_arguments(); ++i) {
+    const Parameter& parameter = signature.ParameterAt(i);
+    absl::StrAppend(&text, i > 0 ? ", " : "", i < signature.parameters.size() ? "" : "optional ",
+                    parameter.name, ": ", ToString(parameter.type));
+  }
+  return absl::StrCat(text, ") -> ", ToString(signature.result));
 }
 
 }  // namespace limber

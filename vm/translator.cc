@@ -60,6 +60,7 @@ void Translator::LayOut(const Function& function, Routine& routine) const {
   routine.function = &function;
   routine.device = executable_.target.device();
   routine.parameter_count = static_cast<int>(function.signature.parameters.size());
+  routine.optional_count = static_cast<int>(function.signature.optional_parameters.size());
   routine.register_count = function.register_count + 1;
   routine.heap_size = static_cast<int>(function.heap.size());
   routine.registers_offset = HeapOffset(routine.heap_size);

@@ -29,7 +29,7 @@ class FunctionVerifier {
 
   absl::Status Run() {
     LIMBER_RETURN_IF_ERROR(CheckFrame());
-    written_.assign(function_.signature.parameters.size(), true);
+    written_.assign(function_.signature.most_arguments(), true);
     written_.resize(function_.register_count);
     for (const Instruction& instruction : function_.instructions) {
       const int destination = instruction.destination;
@@ -60,9 +60,10 @@ class FunctionVerifier {
       return Invalid("%d registers and %d heap slots: the limit for each is %d",
                      function_.register_count, function_.heap.size(), kMaxFrameEntries);
     }
-    if (function_.register_count < std::ssize(function_.signature.parameters)) {
+    const auto parameters = static_cast<int64_t>(function_.signature.most_arguments());
+    if (function_.register_count < parameters) {
       return Invalid("%d registers cannot hold %d parameters", function_.register_count,
-                     function_.signature.parameters.size());
+                     parameters);
     }
     return absl::OkStatus();
   }

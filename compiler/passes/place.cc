@@ -31,12 +31,12 @@ std::string NameOn(const Atom& value, Side side) {
 // clang-format off
 constexpr std::string_view kTakeFirstAnywhere[] = {
     "alloc_tensor", "check_func_info", "check_prim_value_info", "check_shape_info",
-    "check_tensor_info", "check_tuple_info", "copy", "ensure_writable", "ensure_zero_offset",
-    "match_shape", "on_device", "on_host", "reshape", "shape_of", "to_device", "tuple_getitem",
-    "tuple_reset_item"};
+    "check_tensor_info", "check_tuple_info", "clear", "copy", "ensure_writable",
+    "ensure_zero_offset", "match_shape", "on_device", "on_host", "reshape", "shape_of", "to_device",
+    "tuple_getitem", "tuple_reset_item"};
+constexpr std::string_view kTakeAllAnywhere[] = {
+    "copy_back", "count_given", "given_or", "invoke_closure", "make_closure", "make_tuple"};
 // clang-format on
-constexpr std::string_view kTakeAllAnywhere[] = {"copy_back", "invoke_closure", "make_closure",
-                                                 "make_tuple"};
 
 // How many of a builtin's first arguments may lie on either side.
 ptrdiff_t CountAnywhere(std::string_view name) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -81,6 +82,11 @@ class CallContext {
 
   // The running builtin's Builtin::state.
   void* state() const;
+
+  // MachineOptions::random_seed.
+  std::optional<uint64_t> random_seed() const;
+  // Counts a draw from a stream of random numbers, and gives how many this VM had made before.
+  uint64_t CountDraw(uint64_t stream);
 
   // Sends `text` to MachineOptions::print.
   void Print(std::string_view text);

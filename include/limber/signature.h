@@ -38,11 +38,22 @@ struct Signature {
   ValueType result;
   // The names of the results, where the source gives them, as an ONNX model does.
   std::vector<std::string> result_names;
+  // These follow the others, and have defaults. A call may pass none for one, or stop before it.
+  std::vector<Parameter> optional_parameters;
+  // An ONNX model's weights, which CompileOptions::weights can replace.
+  std::vector<std::string> initializer_names;
+
+  size_t most_arguments() const { return parameters.size() + optional_parameters.size(); }
+  // The parameter, optional or not, at a position below most_arguments().
+  const Parameter& ParameterAt(size_t position) const {
+    return position < parameters.size() ? parameters[position]
+                                        : optional_parameters[position - parameters.size()];
+  }
 };
 
 // "float32[n, 4]", "shape[a, b]", "(int64, any)".
 std::string ToString(const ValueType& type);
-// "main(x: float32[n, 4]) -> float32[n]".
+// "main(x: float32[n, 4], optional bias: float32[4]) -> float32[n]".
 std::string ToString(const Signature& signature);
 
 }  // namespace limber

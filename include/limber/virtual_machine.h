@@ -37,6 +37,9 @@ struct MachineOptions {
   // If set, a kernel also uses no more threads than this holds as it starts, so that VMs can share
   // the cores as they come and go. It must outlive the VM.
   const std::atomic<int>* thread_limit = nullptr;
+  // If set, random operators that have no seed of their own follow this one, so that a fresh VM
+  // repeats them.
+  std::optional<uint64_t> random_seed = std::nullopt;
 };
 
 // Ends the calls that watch it, now and later. Safe from any thread, and in a signal handler.

@@ -52,12 +52,14 @@ def bind(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
     """The arguments in the order of the parameters."""
     assert function.signature is not None
     names = [parameter.name for parameter in function.signature.parameters]
-    if len(args) > len(names) or kwargs.keys() != set(names[len(args) :]):
+    optional = [parameter.name for parameter in function.signature.optional_parameters]
+    rest = (names + optional)[len(args) :]
+    if len(args) > len(names + optional) or not {*names[len(args) :]} <= kwargs.keys() <= {*rest}:
         raise InvalidArgumentError(
             f"{function.signature.name} takes ({', '.join(names)}), but got {len(args)} "
             f"by position and ({', '.join(kwargs)}) by name"
         )
-    return (*args, *(kwargs[name] for name in names[len(args) :]))
+    return (*args, *map(kwargs.get, rest))
 
 
 class VirtualMachine:

@@ -37,9 +37,9 @@ void Print(std::string_view text) {
 void ReadArguments(const Function& function, nb::handle tuple, Values& values) {
   const Signature* signature = function.signature;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple.ptr()); ++i) {
-    const bool is_known = signature != nullptr && i < std::ssize(signature->parameters);
+    const bool is_known = signature != nullptr && i < signature->most_arguments();
     values.push_back(ToValue(PyTuple_GET_ITEM(tuple.ptr(), i),
-                             is_known ? &signature->parameters[i].type : nullptr));
+                             is_known ? &signature->ParameterAt(i).type : nullptr));
   }
 }
 

@@ -136,8 +136,11 @@ void BindSignatures(nb::module_& module) {
   nb::class_<Signature>(module, "Signature")
       .def_ro("name", &Signature::name)
       .def_prop_ro("parameters", [](const Signature& self) { return self.parameters; })
+      .def_prop_ro("optional_parameters",
+                   [](const Signature& self) { return self.optional_parameters; })
       .def_ro("result", &Signature::result)
       .def_ro("result_names", &Signature::result_names)
+      .def_ro("initializer_names", &Signature::initializer_names)
       .def("__repr__", [](const Signature& self) { return Text(ToString(self)); });
 }
 

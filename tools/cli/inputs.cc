@@ -90,6 +90,9 @@ class Binder {
     for (const Parameter& parameter : signature.parameters) {
       AddLeaves(parameter.name, parameter.name, parameter.type);
     }
+    for (const Parameter& parameter : signature.optional_parameters) {
+      leaves_.push_back({parameter.name, parameter.name, &parameter.type, /*is_optional=*/true});
+    }
   }
 
   // Returns false if `text` has no name.
@@ -116,11 +119,12 @@ class Binder {
 
   std::vector<Value> Finish() {
     std::vector<Value> arguments;
-    arguments.reserve(signature_.parameters.size());
+    arguments.reserve(signature_.most_arguments());
     auto next = leaves_.cbegin();
     for (const Parameter& parameter : signature_.parameters) {
       arguments.push_back(Assemble(parameter.type, next));
     }
+    for (; next != leaves_.cend(); ++next) arguments.push_back(next->value.value_or(Value()));
     return arguments;
   }
 
@@ -129,6 +133,7 @@ class Binder {
     std::string parameter;
     std::string name;
     const ValueType* type;
+    bool is_optional = false;  // It is given only by name.
     std::optional<Value> value;
   };
 
@@ -170,9 +175,10 @@ class Binder {
 
   Leaf& Next() {
     for (Leaf& leaf : leaves_) {
-      if (!leaf.value) return leaf;
+      if (!leaf.value && !leaf.is_optional) return leaf;
     }
-    Fail("too many inputs: %s takes %d", ToString(signature_), leaves_.size());
+    Fail("too many inputs: %s takes %d", ToString(signature_),
+         leaves_.size() - signature_.optional_parameters.size());
   }
 
   void Parse(const std::string& text, Leaf& leaf) {

@@ -1,6 +1,7 @@
 // The debugger's moves. Each is one loop, with its own test for having arrived.
 #include <algorithm>
 #include <cstdio>
+#include <random>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -20,6 +21,8 @@ Debugger::Debugger(const EntryPoint& function, std::vector<Value> arguments, Mac
     if (print) return print(text);
     std::fwrite(text.data(), 1, text.size(), stdout);
   };
+  // Going back runs the call again, which must then draw the same random numbers.
+  if (!options.random_seed) options.random_seed = std::random_device()();
   state_->options = std::move(options);
 }
 

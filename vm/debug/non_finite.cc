@@ -161,7 +161,7 @@ class Examiner {
     }
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (IsPartOf(tensor, inputs_[i]))
-        return {"input " + entry_.signature.parameters[i].name + within(inputs_[i]), true};
+        return {"input " + entry_.signature.ParameterAt(i).name + within(inputs_[i]), true};
     }
     return {ElementName(tensor, element, "an operand"), false};
   }

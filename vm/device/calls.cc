@@ -9,7 +9,8 @@ namespace vm {
 
 absl::Status Interpreter::Arrive() {
   const Routine& routine = *frame_->routine;
-  for (Value& argument : std::span(frame_->registers(), routine.parameter_count)) {
+  const int count = routine.parameter_count + routine.optional_count;
+  for (Value& argument : std::span(frame_->registers(), count)) {
     if (argument.device() == kHost) continue;
     // What lies on another device than the module's comes by way of the host.
     LIMBER_ASSIGN_OR_RETURN(

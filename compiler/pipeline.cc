@@ -55,6 +55,7 @@ constexpr Pass kPasses[] = {
     {"copy-in-place", Role::kRequired, OnAnyTarget<CopyInPlace>},
     {"decompose", Role::kRequired, OnAnyTarget<Decompose>},
     {"copy-written", Role::kRequired, OnAnyTarget<CopyWritten>},
+    {"clear-unwritten", Role::kRequired, OnAnyTarget<ClearUnwritten>},
     {"check-kernels", Role::kRequired, OnAnyTarget<CheckKernels>},
     {"keep-variables", Role::kDebugging, OnAnyTarget<KeepVariables>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},

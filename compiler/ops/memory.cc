@@ -56,7 +56,7 @@ Operators MemoryOperators() {
                                              {"runtime_device_ind", Kind::kInteger, device}};
   return {
       {.name = "builtin.alloc_tensor",
-       .summary = "An uninitialised tensor, whose place the memory plan chooses.",
+       .summary = "A tensor of zeros, whose place the memory plan chooses.",
        .parameters = {{"shape", Kind::kShape},
                       {"dtype", Kind::kDType},
                       {"runtime_device_index", Kind::kInteger, device},
@@ -67,7 +67,7 @@ Operators MemoryOperators() {
            },
        .has_effect = true},
       {.name = "memory.alloc_storage",
-       .summary = "Uninitialised storage of `size` bytes.",
+       .summary = "Storage of `size` bytes, which start as zeros.",
        .parameters = {{"size", Kind::kShape},
                       {"virtual_device_index", Kind::kInteger},
                       {"storage_scope", Kind::kString},
@@ -87,7 +87,7 @@ Operators MemoryOperators() {
            },
        .has_effect = true},
       {.name = "vm.alloc_storage",
-       .summary = "Uninitialised storage for `shape` elements of `dtype`.",
+       .summary = "Storage for `shape` elements of `dtype`, which start as zeros.",
        .parameters = {{"shape", Kind::kShape},
                       {"runtime_device_index", Kind::kInteger},
                       {"dtype", Kind::kDType},

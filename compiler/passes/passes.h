@@ -31,6 +31,9 @@ void Decompose(Program& program);
 // An input or a constant that a kernel or a builtin would write is copied first.
 void CopyWritten(Program& program);
 
+// Memory that a program may read or return before writing it starts as zeros.
+void ClearUnwritten(Program& program);
+
 // Gives every name of the source a value of its own at run time, for a debugger to show.
 void KeepVariables(Program& program);
 

@@ -1,9 +1,11 @@
 // Steps through a call, and tells the instrument before and after each call instruction.
 #include "python/native/instrument.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "limber/device.h"
 #include "limber/execution.h"
 #include "python/native/gil.h"
 #include "python/native/values.h"
@@ -25,6 +27,13 @@ nb::list ToList(const std::vector<Value>& values, const Function& function) {
   nb::list objects;
   for (const Value& value : values) objects.append(ToPython(value, function.machines));
   return objects;
+}
+
+absl::Status Clear(const Value& storage) {
+  const absl::StatusOr<Value> zeros = Value::NewTensor(DType::kUInt8, storage.shape());
+  if (!zeros.ok()) return zeros.status();
+  std::fill_n(static_cast<char*>(zeros->data()), zeros->byte_size(), 0);
+  return CopyElements(storage.View(DType::kUInt8, storage.shape(), 0), *zeros);
 }
 
 nb::object Tell(nb::handle instrument, const OpenCall& call, bool is_before, nb::handle result) {
@@ -66,9 +75,12 @@ absl::StatusOr<Value> RunInstrumented(VirtualMachine& machine, const Function& f
     if (execution.frame().instruction() != call.instruction + 1) continue;
     // A kernel frees nothing, and its outputs are among its operands.
     if (callee.kind == Callee::Kind::kKernel) call.arguments = ToList(operands, function);
-    const nb::object result =
-        ToPython(execution.frame().ResultOf(call.instruction), function.machines);
-    Tell(instrument, call, false, result);
+    const Value result = execution.frame().ResultOf(call.instruction);
+    // An instrument sees a kernel's outputs before they are written, and may skip the kernel.
+    if (callee.name == "vm.builtin.alloc_storage") {
+      if (absl::Status status = Clear(result); !status.ok()) return status;
+    }
+    Tell(instrument, call, false, ToPython(result, function.machines));
   }
   return execution.Finish();
 }

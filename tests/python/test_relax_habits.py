@@ -91,6 +91,14 @@ def test_an_instrument_sees_a_kernels_output_and_can_skip_it(vm):
     assert_array_equal(outputs, [X + X])
 
 
+def test_a_skipped_kernel_shows_nothing_of_an_earlier_call(vm):
+    x = np.ones((100, 100), "float32")  # Large enough for the VM to keep a result's memory.
+    vm["main"](x, x)
+    skip = limber.VMInstrumentReturnKind.SKIP_RUN
+    vm.set_instrument(lambda _, name, *rest: skip if name.endswith("add") else None)
+    assert_array_equal(vm["main"](x, x), 0 * x)
+
+
 def test_an_instrument_cannot_skip_a_check_and_may_raise(vm):
     vm.set_instrument(lambda *event: limber.VMInstrumentReturnKind.SKIP_RUN)
     with pytest.raises(limber.InvalidArgumentError, match="cannot be skipped"):

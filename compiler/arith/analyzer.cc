@@ -14,6 +14,8 @@ namespace {
 
 // Older facts are forgotten, so that a long function takes linear time.
 constexpr size_t kMaxFacts = 48;
+// An equality leads a search for a proof both ways, so a failing search tries every chain of them.
+constexpr size_t kMaxEqualities = 3;
 
 size_t HashBit(const Expr& expr, int depth) { return std::rotr(expr->hash, depth) & 1; }
 
@@ -216,6 +218,17 @@ void Analyzer::AddFact(const Expr& non_negative) {
   non_negative_.push_back(non_negative);
 }
 
+void Analyzer::AddEquality(const Expr& zero) {
+  if (FreeVariables(zero).size() > 1) zeros_.push_back(zero);
+  if (zeros_.size() > kMaxEqualities) {
+    std::erase(non_negative_, zeros_.front());
+    std::erase(non_negative_, -zeros_.front());
+    zeros_.erase(zeros_.begin());
+  }
+  AddFact(zero);
+  AddFact(-zero);
+}
+
 void Analyzer::BindLoop(const Expr& variable, const Expr& extent) {
   if (MayWrap(extent)) {
     AddFact(variable);
@@ -239,8 +252,8 @@ void Analyzer::Assume(const Expr& condition) {
   if (fact->operands.size() != 2 || !AreExactIndices(fact->operands)) return;
   const Expr gap = fact[1] - fact[0];
   if (fact.Is(ExprKind::kLess)) AddFact(gap - 1);
-  if (fact.Is(ExprKind::kLessEqual) || fact.Is(ExprKind::kEqual)) AddFact(gap);
-  if (fact.Is(ExprKind::kEqual)) AddFact(-gap);
+  if (fact.Is(ExprKind::kLessEqual)) AddFact(gap);
+  if (fact.Is(ExprKind::kEqual)) AddEquality(gap);
   if (fact.Is(ExprKind::kNotEqual)) {
     if (CanProve(LessEqual(0, gap))) AddFact(gap - 1);
     if (CanProve(LessEqual(gap, 0))) AddFact(-gap - 1);

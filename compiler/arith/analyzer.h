@@ -43,9 +43,11 @@ class Analyzer {
   };
 
   void AddFact(const Expr& non_negative);
+  void AddEquality(const Expr& zero);
 
   ExprMap<Expr> extents_;
   Exprs non_negative_;  // The newest facts of the form "this is at least 0".
+  Exprs zeros_;         // The equalities among those facts that relate several variables.
   Conditions assumed_;  // Every assumed condition, simplified.
 };
 

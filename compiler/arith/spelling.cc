@@ -52,7 +52,7 @@ std::string ShortestDigits(Number value) {
 std::string Names::Of(const void* node, std::string_view hint) {
   const auto [entry, is_new] = names_.try_emplace(node);
   if (!is_new) return entry->second;
-  const std::string base = Identifier(hint);
+  const std::string base = Identifier(only_hint_.empty() ? hint : only_hint_);
   std::string name = base;
   while (taken_.contains(name)) name = absl::StrCat(base, "_", ++taken_[base]);
   taken_[name] = 0;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "compiler/arith/expr.h"
@@ -18,6 +19,10 @@ namespace limber::compiler {
 // and free is kept, so printing what was parsed from printed text changes nothing.
 class Names {
  public:
+  Names() = default;
+  // Makes every name from `hint`, whatever its node is called.
+  explicit Names(std::string hint) : only_hint_(std::move(hint)) {}
+
   // The name of `node`, made from `hint` if it has none yet.
   std::string Of(const void* node, std::string_view hint);
   std::string Of(const Expr& variable) { return Of(variable.get(), variable->text); }
@@ -28,6 +33,7 @@ class Names {
   void Release(size_t mark);
 
  private:
+  std::string only_hint_;
   std::unordered_map<const void*, std::string> names_;
   std::unordered_map<std::string, int> taken_;  // With the last suffix tried for each.
   std::vector<const void*> order_;

@@ -41,8 +41,7 @@ void UseCasts(std::span<const Binding> emitted, Atoms& arguments) {
 }  // namespace
 
 Block Builder::BuildBlock(Atoms parameters, absl::FunctionRef<Atom()> body) {
-  scopes_.emplace_back();
-  if (scopes_.size() > 1) scopes_.back().analyzer = scopes_[scopes_.size() - 2].analyzer;
+  scopes_.push_back({.analyzer = scopes_.empty() ? Analyzer() : analyzer()});
   const absl::Cleanup close = [this] { scopes_.pop_back(); };
   for (const Atom& parameter : parameters) {
     name_counts_.try_emplace(parameter.text(), 0);
@@ -174,7 +173,7 @@ void Builder::RequireEqual(const Expr& a, const Expr& b, const std::string& what
 
 void Builder::Emit(Binding binding) {
   Scope& scope = scopes_.back();
-  if (binding.Is("check")) scope.analyzer.Assume(binding.arguments[0].scalar());
+  if (binding.Is("check")) scope.unassumed.push_back(binding.arguments[0].scalar());
   if (binding.Is("match_cast")) {
     const Type& type = binding.variable.type();
     DefineSymbols(type);
@@ -219,6 +218,12 @@ std::string Builder::UniqueName(const std::string& hint) {
 bool Builder::IsDefined(const Expr& symbol) const {
   return std::ranges::any_of(scopes_,
                              [&](const Scope& scope) { return scope.symbols.contains(symbol); });
+}
+
+const Analyzer& Builder::analyzer() const {
+  const Scope& scope = scopes_.back();
+  for (const Expr& condition : std::exchange(scope.unassumed, {})) scope.analyzer.Assume(condition);
+  return scope.analyzer;
 }
 
 const Binding* Builder::FindBinding(const Atom& variable) const {

@@ -75,7 +75,7 @@ class Builder {
   // Whether a symbol has a value here.
   bool IsDefined(const Expr& symbol) const;
   // What is known here: every check so far in the open scopes.
-  const Analyzer& analyzer() const { return scopes_.back().analyzer; }
+  const Analyzer& analyzer() const;
   // The binding of `variable`, if it is in an open scope. Valid until the next is emitted.
   const Binding* FindBinding(const Atom& variable) const;
 
@@ -86,7 +86,9 @@ class Builder {
     std::unordered_map<Atom, size_t, AtomHash> positions;
     std::unordered_map<Atom, Atom, AtomHash> with_symbols;
     ExprSet symbols;
-    Analyzer analyzer;
+    // Many passes ask nothing, so checks wait here until the analyzer is wanted.
+    mutable Exprs unassumed;
+    mutable Analyzer analyzer;
   };
 
   Type Infer(const Operator& op, const Atoms& arguments);

@@ -16,7 +16,8 @@ namespace {
 
 class KernelPrinter {
  public:
-  KernelPrinter(const PrimFunc& kernel, const std::string& name, int depth) : depth_(depth) {
+  KernelPrinter(const PrimFunc& kernel, const std::string& name, int depth, Names names = {})
+      : depth_(depth), names_(std::move(names)) {
     Line("@T.prim_func");
     Line("def ", name, Signature(kernel), ":");
     ++depth_;
@@ -175,6 +176,10 @@ class KernelPrinter {
 
 std::string Print(const PrimFunc& kernel) {
   return KernelPrinter(kernel, Names().Of(&kernel, kernel.name), 0).text();
+}
+
+std::string PrintWithoutNames(const PrimFunc& kernel) {
+  return KernelPrinter(kernel, Names().Of(&kernel, kernel.name), 0, Names("v")).text();
 }
 
 std::string PrintAsMember(const PrimFunc& kernel, const std::string& name) {

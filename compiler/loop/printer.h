@@ -13,7 +13,10 @@ namespace limber::compiler {
 // scheduled, the text parses back to it.
 std::string Print(const PrimFunc& kernel);
 
-// The same under the identifier `name`, as a member of a module.
+// Equal for kernels that differ only in the names of their variables and buffers.
+std::string PrintWithoutNames(const PrimFunc& kernel);
+
+// As `Print`, but under the identifier `name`, as a member of a module.
 std::string PrintAsMember(const PrimFunc& kernel, const std::string& name);
 
 }  // namespace limber::compiler

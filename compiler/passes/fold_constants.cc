@@ -2,7 +2,8 @@
 // equal constants.
 //
 // It edits functions in place, unlike other passes, so that a weight is freed as soon as its last
-// use has been folded, and a model never stands in memory twice.
+// use has been folded. Only the branches of an `if` keep their operands until it ends, since they
+// often do the same work on the same weights.
 
 #include <algorithm>
 #include <cstring>
@@ -174,7 +175,10 @@ class Folder {
     for (Binding& slot : block.bindings) {
       Binding binding = std::move(slot);
       for (Atom& argument : binding.arguments) argument = Use(argument);
+      const bool is_outermost_if = binding.Is("if") && !in_branches_;
+      if (is_outermost_if) in_branches_.emplace();
       for (Block& nested : binding.blocks) Fold(nested, !binding.Is("fused"));
+      if (is_outermost_if) in_branches_.reset();
       const std::optional<Atom> value =
           may_fold ? Locating(binding.location, [&] { return ValueOf(binding); }) : std::nullopt;
       if (!value) {
@@ -210,6 +214,14 @@ class Folder {
     if (!binding.blocks.empty() || HasEffect(binding) || !HasConstantOperands(binding)) {
       return std::nullopt;
     }
+    if (!in_branches_) return Evaluate(binding);
+    const auto [entry, is_new] = in_branches_->try_emplace(
+        Atom::Tuple({Atom::String(binding.op->name), Atom::Tuple(binding.arguments)}));
+    if (is_new) entry->second = Evaluate(binding);
+    return entry->second;
+  }
+
+  std::optional<Atom> Evaluate(const Binding& binding) {
     const Atom& variable = binding.variable;
     if (binding.Is("tensor_to_shape")) return ShapeFromTensor(binding.arguments[0].tensor());
     if (binding.op->pattern == Pattern::kView) {
@@ -228,6 +240,7 @@ class Folder {
   AtomMap<int> uses_left_;
   AtomMap<Atom> values_;
   AtomMap<Atom> renamed_;
+  std::optional<AtomMap<std::optional<Atom>>> in_branches_;  // By operator and arguments.
 };
 
 class ConstantPool {

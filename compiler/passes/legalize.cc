@@ -41,7 +41,7 @@ class Legalizer {
 
  private:
   Atom CallKernel(Builder& builder, const Atom& result, KernelCall call) {
-    const auto [entry, is_new] = kernels_.try_emplace(Print(call.kernel));
+    const auto [entry, is_new] = kernels_.try_emplace(PrintWithoutNames(call.kernel));
     if (is_new) entry->second = program_.AddKernel(std::move(call.kernel));
     // The operators' checks are already in place, so there is nothing to infer.
     const Atoms arguments = {entry->second, Atom::Tuple(call.inputs), Atom::OfType(result.type()),

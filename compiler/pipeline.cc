@@ -156,10 +156,15 @@ class Compilation {
     LIMBER_ASSIGN_OR_RETURN(target_,
                             vm::FindTarget(options_.reference ? "native" : options_.target));
     return Step("read", [&] {
+      if (!IsOnnx(source_)) {
+        program_ = ParseScript(source_.bytes, options_);
+        return;
+      }
       // A script's text is kept for its errors to quote. A model's bytes are large, and are not.
-      program_ = IsOnnx(source_) ? ImportOnnx(std::exchange(source_.bytes, {}),
-                                              ExternalDataOf(source_), options_, result_names_)
-                                 : ParseScript(source_.bytes, options_);
+      ImportedModel model =
+          ImportOnnx(std::exchange(source_.bytes, {}), ExternalDataOf(source_), options_);
+      program_ = std::move(model.program);
+      signature_ = std::move(model.signature);
     });
   }
 
@@ -202,7 +207,7 @@ class Compilation {
     Compiled compiled = {.executable = GenerateBytecode(program_, source_.name)};
     vm::Executable& executable = compiled.executable;
     executable.target = target_;
-    if (!result_names_.empty()) executable.functions[0].signature.result_names = result_names_;
+    if (signature_) executable.functions[0].signature = *signature_;
     CheckTable checks;
     if (options_.reference) {
       for (const PrimFunc& kernel : program_.kernels) {
@@ -228,7 +233,7 @@ class Compilation {
   const CompileOptions& options_;
   vm::Target target_;
   Program program_;
-  std::vector<std::string> result_names_;  // Of a model's one function.
+  std::optional<Signature> signature_;  // Of a model's one function.
   int steps_ = 0;
 };
 

@@ -17,6 +17,7 @@
 #include "compiler/codegen/mark_results.h"
 #include "compiler/codegen/release_registers.h"
 #include "compiler/codegen/variable_table.h"
+#include "compiler/graph/describe.h"
 #include "compiler/graph/traverse.h"
 #include "compiler/passes/lowering.h"
 
@@ -26,41 +27,6 @@ namespace {
 using vm::Opcode;
 using vm::Operand;
 using Operands = std::vector<Operand>;
-
-ValueType DescribeType(const Type& type) {
-  ValueType described = {.dtype = type.dtype};
-  switch (type.kind) {
-    case Type::Kind::kAny:
-      return {};
-    case Type::Kind::kCallable:
-      return {.kind = ValueType::Kind::kFunction};
-    case Type::Kind::kScalar:
-      return {.kind = ValueType::Kind::kScalar, .dtype = type.dtype};
-    case Type::Kind::kTuple:
-      described.kind = ValueType::Kind::kTuple;
-      for (const Type& field : type.fields) described.items.push_back(DescribeType(field));
-      return described;
-    case Type::Kind::kTensor:
-    case Type::Kind::kShape:
-      break;
-  }
-  described.kind = type.IsTensor() ? ValueType::Kind::kTensor : ValueType::Kind::kShape;
-  if (type.rank < 0) return described;
-  std::vector<Dimension>& dimensions = described.dimensions.emplace(type.rank);
-  for (int axis = 0; type.dimensions && axis < type.rank; ++axis) {
-    const Expr& size = (*type.dimensions)[axis];
-    dimensions[axis] = {size.AsInteger(), size.AsInteger() ? "" : ToString(size)};
-  }
-  return described;
-}
-
-Signature DescribeFunction(const Function& function) {
-  Signature signature = {.name = function.name, .result = DescribeType(function.result_type)};
-  for (const Atom& parameter : function.body.parameters) {
-    signature.parameters.push_back({parameter.text(), DescribeType(parameter.type())});
-  }
-  return signature;
-}
 
 bool MayOwnMemory(const Binding& binding) {
   const Type& type = binding.variable.type();
@@ -154,7 +120,9 @@ class FunctionGenerator {
   }
 
   vm::Function Generate() {
-    output_.signature = DescribeFunction(function_);
+    output_.signature = {.name = function_.name,
+                         .parameters = DescribeParameters(function_.body.parameters),
+                         .result = DescribeType(function_.result_type)};
     output_.is_public = !function_.is_private;
     output_.location = RuntimeLocation(function_.location, source_name_);
     for (const Atom& parameter : function_.body.parameters) {

@@ -76,7 +76,7 @@ Atom Loop(NodeView& node) {
   const auto [carried, outputs] =
       BuildLoop(builder, bounds, initial, [&](const Expr& number, const Atoms& values) {
         Atoms results = node.ImportGraph(
-            "body", Joined({ScalarTensor(builder, number, DType::kInt64)}, values), number);
+            "body", Joined({ScalarTensor(builder, number, DType::kInt64)}, values));
         if (results.size() < values.size()) Fail("the body gives fewer values than it carries");
         results[0] = Reshape(builder, results[0], {});
         return LoopValues{Part(results, 0, values.size()),
@@ -112,7 +112,7 @@ Atoms ScanAlong(NodeView& node, const Atoms& inputs, size_t state_count) {
           values.push_back(SliceAt(builder, scanned[i], static_cast<int>(axes[i]),
                                    backward[i] != 0 ? length - 1 - number : number));
         }
-        const Atoms results = node.ImportGraph("body", values, number);
+        const Atoms results = node.ImportGraph("body", values);
         if (results.size() < state_count) Fail("the body gives fewer values than it carries");
         return LoopValues{Part(results, 0, state_count),
                           Part(results, state_count, results.size())};

@@ -1,24 +1,15 @@
-// ONNX's random operators. A program keeps no state, so each element is a hash of the seed and its
-// position, and every call gives the same values.
+// ONNX's random operators. Each run of a node draws a key from the VM, and each element is a hash
+// of that key and its position. So the values do not depend on how threads share the work.
 
 #include <bit>
 #include <numbers>
 
+#include "compiler/onnx/loops.h"
 #include "compiler/onnx/tensor.h"
 #include "compiler/ops/support.h"
 
 namespace limber::compiler::onnx {
 namespace {
-
-// A node without a seed takes one from its name, so that two such nodes are independent.
-uint64_t Seed(NodeView& node) {
-  if (const std::optional<Atom> seed = node.FindAttribute("seed", Atom::Kind::kScalar)) {
-    return std::bit_cast<uint64_t>(seed->real());
-  }
-  uint64_t hash = 0;
-  for (const unsigned char letter : node.builder().location().node) hash = hash * 257 + letter;
-  return hash;
-}
 
 Tensor Word(Builder& builder, uint64_t bits) {
   return {builder, Atom::Constant(Integer(DType::kUInt64, static_cast<int64_t>(bits)))};
@@ -31,14 +22,29 @@ Tensor Mixed(Tensor x) {
   return x ^ (x >> 31);
 }
 
-// Values of float64 between 0 and 1, and equal to neither. Each `stream` is independent.
-Tensor Uniform(NodeView& node, const Exprs& shape, uint64_t stream = 0) {
+// Each node has a stream of its own, so what one draws does not depend on whether others run.
+Tensor DrawKey(NodeView& node) {
+  Builder& builder = node.builder();
+  uint64_t stream = 0;
+  for (const unsigned char letter : builder.location().node) stream = stream * 257 + letter;
+  const std::optional<Atom> seed = node.FindAttribute("seed", Atom::Kind::kScalar);
+  const Atoms arguments = {Atom::Scalar(stream),
+                           seed ? Atom::Scalar(std::bit_cast<int64_t>(seed->real())) : Atom()};
+  const Atom key =
+      node.Call("call_packed", {Atom::String("vm.builtin.random_key"), Atom::Tuple(arguments),
+                                Atom::OfType(Type::Tensor(DType::kUInt64, {2}))});
+  const auto word = [&](int position) {
+    return Tensor(builder, SliceAt(builder, key, 0, position));
+  };
+  return Mixed(Mixed(word(0)) + word(1));
+}
+
+// Values of float64 between 0 and 1, and equal to neither.
+Tensor Uniform(NodeView& node, const Exprs& shape) {
   Builder& builder = node.builder();
   const Exprs sizes = RequireSizes(builder, shape);
   const Tensor counters = Positions(builder, Product(sizes)).As(DType::kUInt64) + 1;
-  Tensor start = Mixed(Mixed(Word(builder, Seed(node))) + Word(builder, stream));
-  for (const Expr& step : node.steps())
-    start = Mixed(start + TensorOf(builder, step, DType::kUInt64));
+  const Tensor start = DrawKey(node);
   const Tensor bits = Mixed(counters * Word(builder, 0x9e3779b97f4a7c15) + start) >> 12;
   return ((bits.As(DType::kFloat64) + 0.5) * 0x1p-52).Reshaped(sizes);
 }
@@ -50,8 +56,8 @@ Tensor ScaledUniform(NodeView& node, const Exprs& shape) {
 
 // The Box-Muller transform.
 Tensor Normal(NodeView& node, const Exprs& shape) {
-  const Tensor radii = (Uniform(node, shape, 0).Apply("log") * -2).Apply("sqrt");
-  const Tensor angles = Uniform(node, shape, 1) * (2 * std::numbers::pi);
+  const Tensor radii = (Uniform(node, shape).Apply("log") * -2).Apply("sqrt");
+  const Tensor angles = Uniform(node, shape) * (2 * std::numbers::pi);
   return radii * angles.Apply("cos") * node.Float("scale", 1) + node.Float("mean", 0);
 }
 

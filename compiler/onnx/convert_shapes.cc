@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/arith/polynomial.h"
-#include "compiler/arith/printer.h"
 #include "compiler/onnx/axes.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/ops/broadcast.h"
@@ -44,27 +43,21 @@ bool VanishesWith(const Expr& value, const Expr& size) {
 // What `size` stands for at `axis` of the target, given that a 0 copies the input's size.
 //
 // A choice between two sizes spreads to every later shape, and keeps a transformer's attention from
-// being fused. So before a product, a 0 that only an empty input can give may not change the size.
+// being fused. So the usual path assumes that it is not needed, where only an empty input needs it.
 Expr CopyingZero(NodeView& node, int axis, const Expr& size) {
   Builder& builder = node.builder();
   const Exprs& source = node.Input(0).shape();
   if (builder.analyzer().CanProve(NotEqual(size, 0))) return size;
-  const std::string zero = absl::StrCat("the 0 at position ", axis);
   if (axis >= std::ssize(source)) {
-    builder.Require(NotEqual(size, 0), zero + " has no size to copy");
+    builder.Require(NotEqual(size, 0),
+                    absl::StrCat("the 0 at position ", axis, " has no size to copy"));
     return size;
   }
   const Expr copied = builder.analyzer().Simplify(source[axis]);
   if (VanishesWith(copied, size)) return size;
-  if (!node.precedes_product() || !VanishesWith(Simplify(Product(source)), size)) {
-    return Select(Equal(size, 0), copied, size);
-  }
-  builder.Require(
-      Or(NotEqual(size, 0), Equal(copied, 0)),
-      absl::StrCat(zero, ", which is ", EscapeMessage(ToString(size)),
-                   ", would copy the size {0} of an empty input; set allowzero to keep it 0"),
-      copied);
-  return size;
+  const bool is_assumed = VanishesWith(Simplify(Product(source)), size) &&
+                          node.TryAssuming(Or(NotEqual(size, 0), Equal(copied, 0)));
+  return is_assumed ? size : Select(Equal(size, 0), copied, size);
 }
 
 // Replaces a -1, wherever it turns out to be, by the size that the others leave.

@@ -51,15 +51,12 @@ std::optional<Exprs> NodeView::Integers(const std::string& attribute, int64_t si
   return std::nullopt;
 }
 
-Atoms NodeView::ImportGraph(const std::string& name, const Atoms& inputs,
-                            const std::optional<Expr>& step) {
+Atoms NodeView::ImportGraph(const std::string& name, const Atoms& inputs) {
   const auto found = node_.attributes.find(name);
   if (found == node_.attributes.end() || found->second.graph == nullptr)
     Fail("the graph ", name, " is missing");
   read_attributes_.insert(name);
-  Exprs steps = steps_;
-  if (step) steps.push_back(*step);
-  return import_(*found->second.graph, inputs, steps);
+  return import_(*found->second.graph, inputs);
 }
 
 std::optional<Atom> NodeView::FindAttribute(const std::string& name, Atom::Kind kind) {

@@ -22,26 +22,25 @@ namespace limber::compiler::onnx {
 // a file is ignored silently.
 class NodeView {
  public:
-  using GraphImport = std::function<Atoms(const Graph&, const Atoms& inputs, const Exprs& steps)>;
+  using GraphImport = std::function<Atoms(const Graph&, const Atoms& inputs)>;
+  using Assumption = std::function<bool(const Expr&)>;
 
   // An input that is left out is None. `node` has no references left among its attributes.
-  NodeView(const Node& node, int64_t opset, Atoms inputs, Exprs steps, bool precedes_product,
-           Builder& builder, Tracker& tracker, GraphImport import)
+  NodeView(const Node& node, int64_t opset, Atoms inputs, Builder& builder, Tracker& tracker,
+           GraphImport import, Assumption assume)
       : node_(node),
         opset_(opset),
         stored_inputs_(inputs),
         inputs_(std::move(inputs)),
-        steps_(std::move(steps)),
-        precedes_product_(precedes_product),
         builder_(builder),
         tracker_(tracker),
-        import_(std::move(import)) {}
+        import_(std::move(import)),
+        assume_(std::move(assume)) {}
 
   int64_t opset() const { return opset_; }
-  // The number of the step, in each loop around the node.
-  const Exprs& steps() const { return steps_; }
-  // Whether a matrix product or a convolution may come later. Those need simple sizes to be fast.
-  bool precedes_product() const { return precedes_product_; }
+  // Asks to rely on a `condition` that holds in nearly every call, to keep sizes simple. If this
+  // returns true, the other calls take another path through the graph.
+  bool TryAssuming(const Expr& condition) const { return assume_(condition); }
   Builder& builder() const { return builder_; }
   Atom Call(std::string_view operator_name, Atoms arguments) const {
     return builder_.Call(operator_name, std::move(arguments));
@@ -75,9 +74,8 @@ class NodeView {
   bool Flag(const std::string& name, bool fallback) { return Int(name, fallback) != 0; }
   double Float(const std::string& name, double fallback);
   std::string String(const std::string& name, const std::string& fallback);
-  // Emits the graph that an attribute holds, and returns its outputs. A loop gives its `step`.
-  Atoms ImportGraph(const std::string& name, const Atoms& inputs,
-                    const std::optional<Expr>& step = std::nullopt);
+  // Emits the graph that an attribute holds, and returns its outputs.
+  Atoms ImportGraph(const std::string& name, const Atoms& inputs);
   // For an attribute that has no bearing on the result. The caller says why.
   void Ignore(const std::string& name) { read_attributes_.insert(name); }
 
@@ -89,11 +87,10 @@ class NodeView {
   int64_t opset_;
   Atoms stored_inputs_;
   Atoms inputs_;
-  Exprs steps_;
-  bool precedes_product_;
   Builder& builder_;
   Tracker& tracker_;
   GraphImport import_;
+  Assumption assume_;
   std::set<int> read_inputs_;
   std::set<std::string> read_attributes_;
 };

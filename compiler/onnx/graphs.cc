@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/size_namer.h"
 #include "compiler/ops/support.h"
 #include "limber/value.h"
 
@@ -24,16 +25,12 @@ constexpr int64_t kMostInnerNodes = 250'000;
 // Abandons the node that holds a graph, once a problem inside it has been noted.
 struct InnerProblem {};
 
-// Sizes read at run time nest inside each other from node to node. Past this, one gets a symbol.
-constexpr int kLargestSizeExpression = 40;
-
 struct Scope {
   const Scope* outer = nullptr;  // A function sees no value of its caller's.
   int depth = 0;
   int64_t opset = 0;
   const Attributes* arguments = nullptr;  // Of the function that this is in.
   std::string prefix = {};                // Of its nodes' names.
-  Exprs steps = {};                       // The step's number, for each loop around it.
   bool precedes_product = false;          // Of the node in hand.
   std::unordered_map<std::string, Atom> values = {};
 
@@ -78,12 +75,18 @@ const char* Advice(std::string_view type) {
 
 class Emitter {
  public:
-  Emitter(const Model& model, Builder& builder, Problems& problems)
-      : model_(model), builder_(builder), problems_(problems), tracker_(builder) {}
+  Emitter(const Model& model, const Path& path, Builder& builder, Problems& problems)
+      : model_(model),
+        path_(path),
+        builder_(builder),
+        problems_(problems),
+        tracker_(builder),
+        sizes_(builder, path) {}
 
   Atom EmitMain() {
     Scope scope = {.opset = model_.opset};
     for (const Atom& input : model_.inputs) {
+      input_sizes_.insert(input.shape().begin(), input.shape().end());
       scope.Define(input.text(), input);
       builder_.Name(input.text(), input);
     }
@@ -142,22 +145,6 @@ class Emitter {
       search(function->second.body, prefix + node.name + "/");
   }
 
-  Atom WithSimpleSizes(const Atom& value) {
-    if (!value.IsVariable()) return value;
-    Exprs shape = value.shape();
-    for (Expr& size : shape) {
-      int nodes = 0;
-      Visit(size, [&](const Expr&) { ++nodes; });
-      if (nodes <= kLargestSizeExpression) continue;
-      Expr& symbol = simple_sizes_.try_emplace(size, 0).first->second;
-      if (!symbol.Is(ExprKind::kVariable) || !builder_.IsDefined(symbol))
-        symbol = builder_.NewSymbol("size");
-      size = symbol;
-    }
-    return shape == value.shape() ? value
-                                  : builder_.MatchCast(value, Type::Tensor(value.dtype(), shape));
-  }
-
   static Atoms Outputs(const Graph& graph, const Scope& scope) {
     Atoms results;
     for (const std::string& name : graph.outputs) {
@@ -196,17 +183,30 @@ class Emitter {
     inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
     return Atom::Tuple(EmitInner(function.body, inputs,
                                  {nullptr, scope.depth + 1, function.opset, &arguments,
-                                  node.name + "/", scope.steps, scope.precedes_product}));
+                                  node.name + "/", scope.precedes_product}));
+  }
+
+  // The path is chosen when the call starts, so `condition` must be safe to compute then.
+  bool TryAssuming(const Expr& condition) const {
+    const auto is_given = [&](const Expr& symbol) { return input_sizes_.contains(symbol); };
+    const bool is_taken = path_.assumptions != nullptr && DataChecks(condition).empty() &&
+                          std::ranges::all_of(FreeVariables(condition), is_given);
+    if (is_taken && std::ranges::count(*path_.assumptions, condition) == 0)
+      path_.assumptions->push_back(condition);
+    return is_taken;
   }
 
   Atom EmitOperator(const Node& node, const Convert& convert, Atoms inputs, const Scope& scope) {
-    const auto import = [&](const Graph& graph, const Atoms& given, const Exprs& steps) {
+    const auto import = [&](const Graph& graph, const Atoms& given) {
       return EmitInner(graph, given,
-                       {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix, steps,
+                       {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix,
                         scope.precedes_product});
     };
-    NodeView view(node, scope.opset, std::move(inputs), scope.steps, scope.precedes_product,
-                  builder_, tracker_, import);
+    // Only products gain enough from simple sizes to be worth a second path.
+    const auto assume = [&](const Expr& condition) {
+      return scope.precedes_product && TryAssuming(condition);
+    };
+    NodeView view(node, scope.opset, std::move(inputs), builder_, tracker_, import, assume);
     const Atom result = convert(view);
     for (const std::string& unread : view.Unread()) {
       problems_.Add(
@@ -233,11 +233,10 @@ class Emitter {
     }
     builder_.set_location({.node = node.name, .operation = node.type});
     try {
-      DefineOutputs(node,
-                    function != model_.functions.end()
-                        ? EmitCall(node, function->second, std::move(inputs), scope)
-                        : EmitOperator(node, *convert, std::move(inputs), scope),
-                    scope);
+      const Atom result = function != model_.functions.end()
+                              ? EmitCall(node, function->second, inputs, scope)
+                              : EmitOperator(node, *convert, inputs, scope);
+      DefineOutputs(node, inputs, result, scope);
     } catch (const CompileError& error) {
       Fail(node.type, ": ", error.what());
     } catch (const InnerProblem&) {
@@ -246,12 +245,12 @@ class Emitter {
     return true;
   }
 
-  void DefineOutputs(const Node& node, const Atom& result, Scope& scope) {
+  void DefineOutputs(const Node& node, const Atoms& inputs, const Atom& result, Scope& scope) {
     const Atoms results = result.Is(Atom::Kind::kTuple) ? result.fields() : Atoms{result};
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size()) Fail("output ", i, " is not supported");
-      const Atom value = tracker_.Shortcut(WithSimpleSizes(results[i]));
+      const Atom value = tracker_.Shortcut(sizes_.Simplified(results[i], inputs));
       scope.Define(node.outputs[i], value);
       // A name must not keep a weight alive once it is folded or packed.
       const bool is_weight = value.IsConstant() && value.tensor().element_count() > kMaxRank;
@@ -260,18 +259,20 @@ class Emitter {
   }
 
   const Model& model_;
+  const Path& path_;
+  ExprSet input_sizes_;
   Builder& builder_;
   Problems& problems_;
   Tracker tracker_;
+  SizeNamer sizes_;
   int64_t inner_nodes_ = 0;
   std::set<const Graph*> searched_;
-  ExprMap<Expr> simple_sizes_;
 };
 
 }  // namespace
 
-Atom EmitModel(const Model& model, Builder& builder, Problems& problems) {
-  return Emitter(model, builder, problems).EmitMain();
+Atom EmitModel(const Model& model, const Path& path, Builder& builder, Problems& problems) {
+  return Emitter(model, path, builder, problems).EmitMain();
 }
 
 }  // namespace limber::compiler::onnx

@@ -1,29 +1,36 @@
-// Makes a function of a model: its signature, and a body without the work that nothing uses.
+// Makes a program of a model: the caller's weights in place of its own, `main`, and a body without
+// the work that nothing uses.
 
 #include "compiler/onnx/importer.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
-#include "compiler/dimensions.h"
 #include "compiler/graph/traverse.h"
-#include "compiler/onnx/graphs.h"
+#include "compiler/onnx/main_function.h"
 
 namespace limber::compiler {
 namespace onnx {
 namespace {
 
-// An input with its fixed labels as literals, and a symbol of its own for each untied one.
-Atom Specialize(const Atom& input, const DimensionRanges& ranges, const ExprMap<Expr>& values) {
-  Exprs shape;
-  for (const Expr& size : input.shape()) {
-    const DimensionRange* range = ranges.Find(size);
-    shape.push_back(range != nullptr && range->is_untied
-                        ? Symbol(absl::StrCat(input.text(), "_dim", shape.size()))
-                        : Substitute(size, values));
+void ReplaceWeights(Atoms& weights, const std::vector<Weight>& given) {
+  std::map<std::string, Atom*> by_name;
+  for (Atom& weight : weights) by_name.emplace(weight.text(), &weight);
+  for (const auto& [name, tensor] : given) {
+    const auto found = by_name.find(name);
+    if (found == by_name.end()) Fail("the model has no initializer named \"", name, "\"");
+    if (!tensor.is_tensor()) Fail("the weight ", name, " must be a tensor");
+    absl::StatusOr<Value> owned = tensor.Owned();
+    if (!owned.ok()) Fail(owned.status().message());
+    const Atom weight = Atom::Constant(*std::move(owned), name);
+    if (weight.type() != found->second->type()) {
+      Fail("the initializer ", name, " is ", ToString(found->second->type()), ", but is given ",
+           ToString(weight.type()));
+    }
+    *found->second = weight;
   }
-  return Atom::Variable(input.text(), Type::Tensor(input.dtype(), std::move(shape)));
 }
 
 // Most of an export is shape arithmetic that tracking has left unused. Dropping it here keeps it
@@ -47,34 +54,19 @@ void DropUnusedTensors(Block& body) {
 }  // namespace
 }  // namespace onnx
 
-Program ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,
-                   const CompileOptions& options, std::vector<std::string>& output_names) {
-  if (options.weights) Fail("an ONNX model holds its own weights; only a script can be given any");
+ImportedModel ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,
+                         const CompileOptions& options) {
   onnx::Problems problems;
   onnx::Model model = onnx::ReadModel(bytes, external, problems);
-  DimensionRanges ranges(options.dimensions);
-  const ExprMap<Expr> values = ranges.FixedValues(SignatureSymbols(model.inputs));
-  if (problems.empty()) ranges.CheckNames();
-  for (Atom& input : model.inputs) input = onnx::Specialize(input, ranges, values);
-  Program program;
-  Builder builder(program);
-  Block body = builder.BuildBlock(model.inputs, [&] {
-    for (const Expr& label : SignatureSymbols(model.inputs))
-      ranges.RequireRange(builder, label, label);
-    return onnx::EmitModel(model, builder, problems);
-  });
-  if (!options.debug) onnx::DropUnusedTensors(body);
-  output_names = model.graph.outputs;
-
-  ExprSet input_sizes;
-  for (const Atom& input : model.inputs) {
-    input_sizes.insert(input.shape().begin(), input.shape().end());
-  }
-  Type result_type = EraseUndefined(
-      body.result.type(), [&](const Expr& symbol) { return input_sizes.contains(symbol); });
-  program.functions.push_back(
-      {.name = "main", .body = std::move(body), .result_type = std::move(result_type)});
-  return program;
+  if (options.weights && problems.empty())
+    onnx::ReplaceWeights(model.graph.weights, *options.weights);
+  ImportedModel imported;
+  auto [main, signature] =
+      onnx::BuildMain(std::move(model), options.dimensions, imported.program, problems);
+  if (!options.debug) onnx::DropUnusedTensors(main.body);
+  imported.program.functions.push_back(std::move(main));
+  imported.signature = std::move(signature);
+  return imported;
 }
 
 }  // namespace limber::compiler

@@ -3,21 +3,25 @@
 #ifndef LIMBER_COMPILER_ONNX_IMPORTER_H_
 #define LIMBER_COMPILER_ONNX_IMPORTER_H_
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "compiler/graph/nodes.h"
 #include "compiler/onnx/external_data.h"
 #include "limber/compile_options.h"
+#include "limber/signature.h"
 
 namespace limber::compiler {
 
-// A program with one function, `main`, whose parameters are the model's inputs. Several outputs
-// make a tuple, and `output_names` gets their names. Throws one CompileError that lists everything
-// it could not import.
-Program ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,
-                   const CompileOptions& options, std::vector<std::string>& output_names);
+struct ImportedModel {
+  // One function, `main`, whose parameters are the model's inputs. Several outputs make a tuple.
+  Program program;
+  // What callers see of `main`: the model's labels, its defaults and its outputs' names.
+  Signature signature;
+};
+
+// Throws one CompileError that lists everything it could not import.
+ImportedModel ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,
+                         const CompileOptions& options);
 
 }  // namespace limber::compiler
 

@@ -27,6 +27,8 @@ constexpr std::pair<int, DType> kDTypeCodes[] = {
 };
 constexpr int kStringCode = 8;
 constexpr int kExternalLocation = 1;
+// Before this IR version, every initializer had to be listed as an input, and was a constant.
+constexpr int kFirstVersionWithDefaults = 4;
 
 enum AttributeType : uint8_t {
   kFloat = 1,
@@ -153,11 +155,13 @@ std::string TypeName(const std::string& domain, const std::string& name,
          (overload.empty() ? "" : ":" + overload);
 }
 
+// Of several imports, the highest counts.
 std::optional<int64_t> DefaultOpset(const auto& imports) {
+  std::optional<int64_t> highest;
   for (const file::OperatorSet& set : imports) {
-    if (IsDefaultDomain(set.domain())) return set.version();
+    if (IsDefaultDomain(set.domain()) && highest < set.version()) highest = set.version();
   }
-  return std::nullopt;
+  return highest;
 }
 
 // Protobuf limits how deep messages nest, and so this recursion.
@@ -169,16 +173,18 @@ class GraphReader {
   Graph Read(file::Graph& stored) const {
     if (stored.sparse_initializer_size() > 0) Fail("sparse initializers are not supported");
     Graph graph;
-    std::set<std::string> weight_names;
+    // Of initializers with one name, the last counts, as in ONNX Runtime.
+    std::map<std::string, const file::Tensor*> weights;
+    for (const file::Tensor& weight : stored.initializer()) weights[weight.name()] = &weight;
     for (file::Tensor& weight : *stored.mutable_initializer()) {
-      weight_names.insert(weight.name());
+      if (weights[weight.name()] != &weight) continue;
       problems_.Attempt("initializer", weight.name(), [&] {
         graph.weights.push_back(ReadTensor(weight, weight.name(), external_));
       });
       std::string().swap(*weight.mutable_raw_data());  // Only one copy of the weights at a time.
     }
     for (const file::ValueInfo& input : stored.input()) {
-      if (!weight_names.contains(input.name())) graph.inputs.push_back(input.name());
+      if (!weights.contains(input.name())) graph.inputs.push_back(input.name());
       if (input.type().tensor_type().shape().dim_size() == 1)
         graph.vector_inputs.insert(input.name());
     }
@@ -236,6 +242,11 @@ class GraphReader {
   Problems& problems_;
 };
 
+// Some exporters write these for any size that they do not know.
+bool IsLabel(const std::string& text) {
+  return !text.empty() && text != "?" && text != "None" && text != "-1";
+}
+
 Atom ReadInput(const file::ValueInfo& input, std::map<std::string, Expr>& labels) {
   if (!input.type().has_tensor_type()) Fail("inputs other than dense tensors are not supported");
   const file::TensorType& type = input.type().tensor_type();
@@ -244,8 +255,7 @@ Atom ReadInput(const file::ValueInfo& input, std::map<std::string, Expr>& labels
   Exprs shape;
   for (const file::Dimension& dimension : type.shape().dim()) {
     const std::string& label = dimension.dim_param();
-    // Some exporters write these two for any size that they do not know.
-    if (!label.empty() && label != "?" && label != "None") {
+    if (IsLabel(label)) {
       shape.push_back(labels.try_emplace(label, Symbol(label)).first->second);
     } else if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
       shape.emplace_back(dimension.dim_value());
@@ -254,6 +264,18 @@ Atom ReadInput(const file::ValueInfo& input, std::map<std::string, Expr>& labels
     }
   }
   return Atom::Variable(input.name(), Type::Tensor(DTypeFromCode(type.elem_type()), shape));
+}
+
+// It takes the dtype and the rank of its default, and the sizes that the input declares too.
+Atom ReadOptionalInput(const file::ValueInfo& input, const Atom& weight) {
+  const auto& declared = input.type().tensor_type().shape().dim();
+  Exprs shape = weight.shape();
+  for (int axis = 0; axis < weight.rank(); ++axis) {
+    const bool is_fixed = axis < declared.size() && declared[axis].has_dim_value() &&
+                          shape[axis].IsLiteral(declared[axis].dim_value());
+    if (!is_fixed) shape[axis] = Symbol(absl::StrCat(input.name(), "_dim", axis));
+  }
+  return Atom::Variable(input.name(), Type::Tensor(weight.dtype(), std::move(shape)));
 }
 
 file::Model Parse(std::string_view bytes) {
@@ -320,10 +342,17 @@ Model ReadModel(std::string_view bytes, const ExternalData& external, Problems& 
   Model model = {.opset = opset.value_or(1), .graph = reader.Read(*stored.mutable_graph())};
   const std::set<std::string> names(model.graph.inputs.begin(), model.graph.inputs.end());
   std::map<std::string, Expr> labels;
+  std::map<std::string, Atom> defaults;
+  if (stored.ir_version() >= kFirstVersionWithDefaults) {
+    for (const Atom& weight : model.graph.weights) defaults.emplace(weight.text(), weight);
+  }
   for (const file::ValueInfo& input : stored.graph().input()) {
-    if (!names.contains(input.name())) continue;
-    problems.Attempt("input", input.name(),
-                     [&] { model.inputs.push_back(ReadInput(input, labels)); });
+    if (const auto weight = defaults.extract(input.name())) {
+      model.optional_inputs.push_back(ReadOptionalInput(input, weight.mapped()));
+    } else if (names.contains(input.name())) {
+      problems.Attempt("input", input.name(),
+                       [&] { model.inputs.push_back(ReadInput(input, labels)); });
+    }
   }
   for (file::Function& function : *stored.mutable_functions()) {
     model.functions.emplace(TypeName(function.domain(), function.name(), function.overload()),

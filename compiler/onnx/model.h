@@ -54,6 +54,8 @@ struct LocalFunction {
 struct Model {
   int64_t opset = 0;  // Of the default domain.
   Atoms inputs;       // Variables. Dimensions that share a label share a symbol.
+  // Variables for the inputs that have a default, which is the weight of the same name.
+  Atoms optional_inputs = {};
   Graph graph;
   std::map<std::string, LocalFunction> functions;  // By the type of the nodes that call them.
 };

@@ -24,7 +24,7 @@ struct Weight {
 struct DimensionRange {
   int64_t lowest = 0;
   std::optional<int64_t> highest = std::nullopt;
-  // For an ONNX label: the dimensions that share it need not agree.
+  // For an ONNX label: the dimensions that share it often differ, so the fast path allows that.
   bool is_untied = false;
 };
 
@@ -32,7 +32,8 @@ struct CompileOptions {
   // "native", an x86-64 level such as "x86-64-v3", "opencl" or "cuda".
   std::string target = "native";
   std::vector<std::string> disabled_passes;
-  // If set, the parameters from each function's `num_input` on become these constants.
+  // If set, the parameters from each function's `num_input` on become these constants. In an ONNX
+  // model, they replace the initializers of the same names.
   std::optional<std::vector<Weight>> weights;
   // By the name of a symbol in the signatures of public functions, or by ONNX label.
   std::map<std::string, DimensionRange> dimensions;

@@ -23,7 +23,8 @@ from limber._native import (
     __version__,
     from_dlpack,
 )
-from limber._session import InferenceSession, NodeArg, RunOptions, SessionOptions
+from limber._options import SessionOptions
+from limber._session import InferenceSession, NodeArg, RunOptions
 from limber._shape import Shape
 
 __all__ = [

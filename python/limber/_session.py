@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from limber import _native
 from limber._compiler import Path, Range, compiling, existing, make_options
 from limber._errors import InvalidArgumentError
+from limber._options import added_initializers
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,12 +28,6 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
-
-
-class SessionOptions:
-    """Takes any attribute, as ONNX Runtime's has many. Only the number of threads has an effect."""
-
-    intra_op_num_threads: int = 0
 
 
 class RunOptions:
@@ -71,6 +66,27 @@ def cancellation_of(run_options: object) -> _native.Cancellation | None:
     return None
 
 
+def open_model(
+    model: Path | bytes, options: _native.CompileOptions, cache: _native.ModuleCache
+) -> _native.Module:
+    with compiling():
+        if isinstance(model, bytes):
+            return cache.compile_onnx(model, options)
+        if _native.is_module_file(existing(model)):
+            return _native.load(model, False, {})
+        if os.fspath(model).endswith(".onnx"):
+            return cache.compile_file(model, options)
+        # The compiler would take a file of any other name for a script.
+        with open(model, "rb") as file:
+            return cache.compile_onnx(file.read(), options)
+
+
+def signature_of(module: _native.Module) -> _native.Signature:
+    signature = module["main"].signature
+    assert signature is not None
+    return signature
+
+
 class InferenceSession:
     """Stands in for onnxruntime.InferenceSession. Any number of threads may call `run` at once.
 
@@ -91,23 +107,22 @@ class InferenceSession:
         cache_dir: Path | None = None,
         **unused: object,
     ) -> None:
-        cache, options = _native.ModuleCache(cache_dir), make_options(target, dims=dims)
-        with compiling():
-            if isinstance(path_or_bytes, bytes):
-                module = cache.compile_onnx(path_or_bytes, options)
-            elif _native.is_module_file(existing(path_or_bytes)):
-                module = _native.load(path_or_bytes, False, {})
-            elif os.fspath(path_or_bytes).endswith(".onnx"):
-                module = cache.compile_file(path_or_bytes, options)
-            else:  # The compiler would take a file of any other name for a script.
-                with open(path_or_bytes, "rb") as file:
-                    module = cache.compile_onnx(file.read(), options)
+        cache = _native.ModuleCache(cache_dir)
+        module = open_model(path_or_bytes, make_options(target, dims=dims), cache)
+        if weights := added_initializers(sess_options, signature_of(module).initializer_names):
+            if not isinstance(path_or_bytes, bytes) and _native.is_module_file(path_or_bytes):
+                raise InvalidArgumentError(
+                    f"{path_or_bytes} is already compiled, so its initializers {[*weights]} "
+                    "cannot be replaced; open the ONNX file"
+                )
+            module = open_model(path_or_bytes, make_options(target, weights, dims), cache)
         self._device = module.device
         threads = getattr(sess_options, "intra_op_num_threads", 0)
         self._main = module._with_limits(threads, memory_limit, None)["main"]
-        signature = self._main.signature
-        assert signature is not None
+        signature = signature_of(module)
         self._inputs = {parameter.name: parameter.type for parameter in signature.parameters}
+        self._optional = {p.name: p.type for p in signature.optional_parameters}
+        self._types = self._inputs | self._optional
         result = signature.result
         self._result_types = result.items if result.kind == "tuple" else [result]
         if len(signature.result_names) != len(self._result_types):
@@ -116,6 +131,10 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         return [describe(*item) for item in self._inputs.items()]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have defaults. A feed may give any of them."""
+        return [describe(*item) for item in self._optional.items()]
 
     def get_outputs(self) -> list[NodeArg]:
         return [*map(describe, self._output_names, self._result_types)]
@@ -135,18 +154,26 @@ class InferenceSession:
         names = output_names or self._output_names
         if unknown := [name for name in names if name not in self._output_names]:
             raise InvalidArgumentError(f"the outputs are {self._output_names}, not {unknown}")
-        if input_feed.keys() != self._inputs.keys():
-            raise InvalidArgumentError(f"the inputs are {[*self._inputs]}, not {[*input_feed]}")
-        arguments = [self._input(name, input_feed[name]) for name in self._inputs]
+        taken = (
+            self._inputs if input_feed.keys() == self._inputs.keys() else self._check(input_feed)
+        )
+        arguments = [self._input(name, input_feed.get(name)) for name in taken]
         result = self._main(*arguments, timeout=timeout, cancellation=cancellation_of(run_options))
         outputs = dict(
             zip(self._output_names, result if isinstance(result, tuple) else [result], strict=True)
         )
         return [outputs[name].numpy() for name in names]
 
+    def _check(self, feed: Mapping[str, Any]) -> dict[str, _native.ValueType]:
+        """Every parameter, for a feed that overrides a default."""
+        if self._inputs.keys() <= feed.keys() <= self._types.keys():
+            return self._types
+        optional = f" and optionally {[*self._optional]}" if self._optional else ""
+        raise InvalidArgumentError(f"the inputs are {[*self._inputs]}{optional}, not {[*feed]}")
+
     def _input(self, name: str, value: Any) -> Any:
         if not isinstance(value, list):
             return value
         import numpy  # Here, so that the `limber` command starts without it.
 
-        return numpy.array(value, self._inputs[name].dtype)
+        return numpy.array(value, self._types[name].dtype)

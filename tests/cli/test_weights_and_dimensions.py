@@ -147,7 +147,8 @@ def test_both_ends_of_a_range_are_included():
 
 def test_an_untied_label_takes_different_sizes():
     inputs = ["--input", "random:1,2", "--input", "random:3,2"]
-    assert limber("run", "join.onnx", *inputs).returncode == 1
+    assert "branch" in output("inspect", "join.onnx", "--bytecode")
+    assert "branch" not in output("inspect", "join.onnx", "--bytecode", "--dim", "rows=any")
     assert results("--dim", "rows=any", *inputs, model="join.onnx")[0].shape == (4, 2)
 
 
@@ -166,7 +167,7 @@ RUN = "run plain.py --params weights.npz --input x.npy"
         (f"{RUN} --dim seq=any", ["ONNX"]),
         (f"{RUN} --output weights.npz", ["would replace the weights"]),
         ("inspect join.onnx --dim row=1", ['"row"', '"rows"']),
-        ("inspect join.onnx --params weights.npz", ["its own weights"]),
+        ("inspect join.onnx --params weights.npz", ["no initializer named"]),
         ("inspect plain.py --params none.npz", ["none.npz"]),
         ("bench model.lmb --params weights.npz", ["--params needs a script"]),
         ("run model.lmb --dim seq=1", ["--dim needs a script"]),

@@ -9,10 +9,8 @@ namespace limber::fuzz {
 
 Fault FuzzOnnx(std::string_view bytes) {
   compiler::Program program;
-  std::vector<std::string> output_names;
   try {
-    program =
-        compiler::ImportOnnx(bytes, compiler::onnx::ExternalData(std::nullopt), {}, output_names);
+    program = compiler::ImportOnnx(bytes, compiler::onnx::ExternalData(std::nullopt), {}).program;
   } catch (const compiler::CompileError&) {
     return std::nullopt;
   }

@@ -152,6 +152,22 @@ def test_an_initializer_that_is_also_an_input_is_a_weight(tmp_path):
     assert_same(run(write(tmp_path, model), {}, tmp_path), [-x])
 
 
+def test_the_last_of_a_repeated_initializer_counts(tmp_path):
+    first, last = (numpy_helper.from_array(np.float32([value]), "x") for value in (1, 2))
+    model = make_model([helper.make_node("Neg", ["x"], ["y"])], weights=[first, last])
+    assert_same(run(write(tmp_path, model), {}, tmp_path), [np.float32([-2])])
+
+
+@pytest.mark.parametrize("versions", [(11, 18), (18, 11)])
+def test_the_highest_import_of_the_default_opset_counts(tmp_path, versions):
+    ones = numpy_helper.from_array(np.ones((1, 2, 4), "float32"), "x")
+    model = make_model([helper.make_node("Softmax", ["x"], ["y"])], weights=[ones])
+    del model.opset_import[:]
+    model.opset_import.extend(map(helper.make_opsetid, ["", "ai.onnx"], versions))
+    # Before opset 13, it would run over the last two axes.
+    assert_same(run(write(tmp_path, model), {}, tmp_path), [np.full((1, 2, 4), 0.25, "float32")])
+
+
 def test_results_keep_their_names(tmp_path):
     nodes = [helper.make_node("Neg", ["x"], ["minus"]), helper.make_node("Abs", ["x"], ["size"])]
     path = write(tmp_path, make_model(nodes, [vector("x")], outputs=("size", "minus")))

@@ -276,10 +276,11 @@ def test_ranges_reach_the_ends_of_int64(tmp_path):
     assert "step" in graph.error(*map(integers, (0, 3, 0)))
 
 
-def test_inputs_that_share_a_label_must_agree(tmp_path):
+def test_a_label_may_be_any_text(tmp_path):
     graph = Graph(tmp_path, 'float["past + new"] a, float["past + new"] b', "out = Add(a, b)")
     graph.agrees(floats(3), floats(3))
-    assert "past + new" in graph.error(floats(3), floats(1))
+    graph.agrees(floats(3), floats(1))
+    assert "past + new" in graph.error(floats(3), floats(2))
 
 
 def test_squeeze_without_axes_refuses_to_guess_the_rank(tmp_path):

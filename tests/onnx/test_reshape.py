@@ -34,6 +34,12 @@ def test_a_computed_zero_copies_before_a_product(tmp_path):
     graph.agrees(floats(3, 2, 2), floats(0))
 
 
+def test_an_empty_input_copies_before_a_product(tmp_path):
+    graph = reshaping(tmp_path, "ab, [-1]", "out = Gemm<transB = 1>(y, y)")
+    graph.agrees(floats(3, 0, 2), floats(1))
+    graph.agrees(floats(3, 2, 2), floats(1))
+
+
 def test_allowzero_keeps_a_computed_zero(tmp_path):
     graph = reshaping(tmp_path, "b, a, c", attributes="<allowzero = 1>")
     graph.agrees(floats(3, 0, 2), floats(1))
@@ -55,6 +61,6 @@ def test_attention_with_merged_heads_stays_fused(tmp_path):
     graph = Graph(tmp_path, "float[batch, length, 16] x", body)
     graph.agrees(floats(2, 5, 16))
     graph.agrees(floats(0, 5, 16))
-    assert "allowzero" in graph.error(floats(2, 0, 16))
-    assert "Select" not in graph.imported()
+    usual, general = graph.imported().split("else:")
+    assert "Select" not in usual and "Select" in general
     assert "softmax_matmul" in limber("inspect", graph.module, "--bytecode")

@@ -1,5 +1,6 @@
 """limber.InferenceSession behaves as ONNX Runtime's does."""
 
+import importlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -89,6 +90,48 @@ def test_a_wrong_run_names_its_cause(session):
     ]:
         with pytest.raises(limber.InvalidArgumentError, match=message):
             session.run(names, feed)
+
+
+def test_a_feed_may_override_a_default():
+    model = make_model()
+    model.graph.input.append(helper.make_tensor_value_info("scale", TensorProto.FLOAT, [3]))
+    session = limber.InferenceSession(model.SerializeToString())
+    assert [argument.name for argument in session.get_inputs()] == [*FEED]
+    assert session.get_overridable_initializers() == [limber.NodeArg("scale", "tensor(float)", [3])]
+    for given, scale in [({"scale": [1, 5, 7]}, [1, 5, 7]), ({}, 2)]:
+        assert_array_equal(session.run(None, FEED | given)[0], FEED["x.1"] * scale)
+    main = limber.compile(model)["main"]
+    for extra, scale in [((), 2), ((None,), 2), ((np.float32([1, 5, 7]),), [1, 5, 7])]:
+        assert_array_equal(main(*FEED.values(), *extra)[0].numpy(), FEED["x.1"] * scale)
+    with pytest.raises(limber.InvalidArgumentError, match="2 arguments and 1 optional, but got 4"):
+        main(*FEED.values(), None, None)
+
+
+@pytest.mark.parametrize("library", ["limber", "onnxruntime"])
+def test_added_initializers_replace_the_models(tmp_path, library):
+    import onnxruntime
+
+    options = importlib.import_module(library).SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    scale = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([1, 5, 7]))
+    options.add_initializer("scale", scale)
+    options.add_initializer("of_another_model", scale)
+    session = limber.InferenceSession(make_model().SerializeToString(), options)
+    assert_array_equal(session.run(None, FEED)[0], FEED["x.1"] * [1, 5, 7])
+    assert not os.path.exists(options.optimized_model_filepath)
+    limber.compile(make_model()).save(tmp_path / "model.lmb")
+    with pytest.raises(limber.InvalidArgumentError, match="already compiled.*scale"):
+        limber.InferenceSession(tmp_path / "model.lmb", options)
+
+
+def test_options_that_cannot_be_followed_are_refused():
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    scale = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([1, 5, 7]))
+    options.add_external_initializers(["scale"], [scale])
+    with pytest.raises(limber.InvalidArgumentError, match="only ONNX Runtime can apply"):
+        limber.InferenceSession(make_model().SerializeToString(), options)
 
 
 def test_run_options_terminate(session):

@@ -79,6 +79,14 @@ Interface::Interface(const Signature& signature, inference::Config config,
     : signature_(signature), config_(std::move(config)), bounds_(std::move(bounds)) {
   for (const Parameter& parameter : signature.parameters)
     AddPorts(parameter.name, parameter.type, inputs_);
+  required_count_ = inputs_.size();
+  for (const Parameter& parameter : signature.optional_parameters)
+    AddPorts(parameter.name, parameter.type, inputs_);
+  for (Port& port : std::exchange(inputs_, {})) {
+    port.is_optional = port.leaf >= required_count_;
+    const bool is_listed = std::ranges::count(config_.input(), port.name, &inference::Input::name);
+    (port.is_optional && !is_listed ? unlisted_ : inputs_).push_back(std::move(port));
+  }
   AddPorts("the result", signature.result, outputs_);
   const std::vector<std::string>& names = signature.result_names;
   const bool are_named = names.size() == outputs_.size() &&
@@ -166,9 +174,13 @@ void Interface::Check(const Port& port, const Value& tensor) const {
 }
 
 void Interface::CheckRows(const Request& request) const {
+  const auto has_rows = [&](const NamedTensor& input) {
+    return std::ranges::count(inputs_, input.name, &Port::name) > 0;
+  };
   for (const NamedTensor& input : request.inputs) {
+    if (!has_rows(input)) continue;
     if (input.tensor.rank() == 0) Refuse("input '%s' has no batch axis", input.name);
-    const NamedTensor& first = request.inputs[0];
+    const NamedTensor& first = *std::ranges::find_if(request.inputs, has_rows);
     const int64_t rows = input.tensor.shape()[0];
     if (rows > config_.max_batch_size()) {
       Refuse("input '%s' has %d rows, but max_batch_size is %d", input.name, rows,
@@ -183,16 +195,20 @@ void Interface::CheckRows(const Request& request) const {
 
 std::vector<Value> Interface::TakeInputs(Request& request) const {
   if (request.raw_input) request.inputs = {FromRaw(*std::exchange(request.raw_input, {}))};
-  std::vector<Value> tensors(inputs_.size());
+  std::vector<Value> tensors(required_count_);
   for (const NamedTensor& input : request.inputs) {
-    const Port& port = inputs_[IndexOf(inputs_, input.name, "input")];
+    const auto unlisted = std::ranges::find(unlisted_, input.name, &Port::name);
+    const Port& port =
+        unlisted != unlisted_.end() ? *unlisted : inputs_[IndexOf(inputs_, input.name, "input")];
+    if (port.is_optional) tensors.resize(inputs_.size() + unlisted_.size());
     Value& tensor = tensors[port.leaf];
     if (tensor.is_tensor()) Refuse("input '%s' is given twice", input.name);
     tensor = port.FromClient(input.tensor);
     Check(port, tensor);
   }
   for (const Port& port : inputs_) {
-    if (!tensors[port.leaf].is_tensor()) Refuse("input '%s' is missing", port.name);
+    if (!port.is_optional && !tensors[port.leaf].is_tensor())
+      Refuse("input '%s' is missing", port.name);
   }
   if (config_.max_batch_size() > 0) CheckRows(request);
   return tensors;
@@ -218,6 +234,7 @@ std::vector<Value> Interface::ToArguments(std::span<const Value> tensors) const 
   const Value* next = tensors.data();
   for (const Parameter& parameter : signature_.parameters)
     arguments.push_back(ToArgument(parameter.type, next));
+  arguments.insert(arguments.end(), next, tensors.data() + tensors.size());
   return arguments;
 }
 

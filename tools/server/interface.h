@@ -32,7 +32,11 @@ class Interface {
   std::vector<int64_t> SmallestShape(const Port& port) const;
 
   // One tensor for each leaf of the parameters, in order. The VM checks the rest of their types.
+  // If the request overrides a default, a tensor or none follows for each optional parameter.
   std::vector<Value> TakeInputs(Request& request) const;
+  bool OverridesDefault(std::span<const Value> tensors) const {
+    return tensors.size() > required_count_;
+  }
   // The index of each output that the request wants. If it names none, all are filled in.
   std::vector<size_t> ChooseOutputs(Request& request) const;
 
@@ -49,6 +53,9 @@ class Interface {
   inference::Config config_;
   const std::map<std::string, DimensionRange> bounds_;
   std::vector<Port> inputs_;
+  // The optional parameters that the config does not list. Clients are not shown them.
+  std::vector<Port> unlisted_;
+  size_t required_count_ = 0;  // Of leaves.
   std::vector<Port> outputs_;
 };
 

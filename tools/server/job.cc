@@ -82,7 +82,7 @@ std::vector<Tensors> Compute(Model::Machine& machine, std::span<const Job> jobs,
 int64_t Job::Rows() const {
   const bool has_batch_axis =
       model->settings().max_batch_size > 0 || model->interface().config().max_batch_size() > 0;
-  if (!has_batch_axis || inputs.empty()) return 0;
+  if (!has_batch_axis || inputs.empty() || model->interface().OverridesDefault(inputs)) return 0;
   const auto has_same_rows = [&](const Value& input) {
     return input.rank() > 0 && input.shape()[0] == inputs[0].shape()[0];
   };

@@ -59,6 +59,7 @@ void Model::WarmUp(const Cancellation& cancellation) {
   const auto call = [&](const Shapes& shapes, double seconds) {
     Request request;
     for (const Port& port : interface_.inputs()) {
+      if (port.is_optional && !shapes.contains(port.name)) continue;
       const Value zeros = OrRefuse(Value::NewTensor(
           port.dtype,
           shapes.contains(port.name) ? shapes.at(port.name) : interface_.SmallestShape(port)));

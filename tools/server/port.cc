@@ -139,6 +139,11 @@ void Declare(inference::Config& config, std::vector<Port>& inputs, std::vector<P
   }
   Within(kConfigFile, [&] {
     inputs = Reconcile(*config.mutable_input(), inputs, "input", config.max_batch_size());
+    for (int i = 0; i < config.input_size(); ++i) {
+      if (config.input(i).optional() && !inputs[i].is_optional)
+        Refuse("input '%s' is optional, but the model has no default for it", inputs[i].name);
+      config.mutable_input(i)->set_optional(inputs[i].is_optional);
+    }
     outputs = Reconcile(*config.mutable_output(), outputs, "output", config.max_batch_size());
   });
 }

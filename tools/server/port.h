@@ -21,6 +21,7 @@ struct Port {
   std::vector<int64_t> shape;  // As clients see it, with -1 where it varies.
   // It differs from `shape` only by a `reshape`, and its sizes that vary are those of `shape`.
   std::vector<int64_t> model_shape;
+  bool is_optional = false;  // Whether the model has a default for it.
   bool is_declared = false;  // Whether config.pbtxt gave these shapes, so that they need checking.
 
   // Both throw a Refusal unless the tensor has the declared shape.

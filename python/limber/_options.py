@@ -1,0 +1,69 @@
+"""SessionOptions, and the weights that it or ONNX Runtime's puts in place of a model's own."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from limber._errors import InvalidArgumentError
+
+
+class SessionOptions:
+    """Takes any attribute, as ONNX Runtime's has many. Only the number of threads has an effect."""
+
+    intra_op_num_threads: int = 0
+
+    def __init__(self) -> None:
+        self._initializers: dict[str, Any] = {}
+
+    def add_initializer(self, name: str, value: Any) -> None:
+        """Replaces the model's initializer of this name with an array or an OrtValue."""
+        self._initializers[name] = value.numpy() if hasattr(value, "numpy") else value
+
+
+def field(number: int, value: int | bytes) -> bytes:
+    """One field of a protobuf message. Its number must be below 16."""
+    count = value if isinstance(value, int) else len(value)
+    digits = [count >> shift & 127 for shift in range(0, max(count.bit_length(), 1), 7)]
+    varint = bytes([digit | 128 for digit in digits[:-1]] + digits[-1:])
+    if isinstance(value, int):
+        return bytes([number << 3]) + varint
+    return bytes([number << 3 | 2]) + varint + value
+
+
+def echo_model(names: Sequence[str]) -> bytes:
+    """An ONNX model whose outputs are its initializers, which are empty and have these names."""
+    graph = field(2, b"echo")
+    for name in map(str.encode, names):
+        tensor = field(1, 0) + field(2, 1) + field(8, name)  # Its size, float32, and its name.
+        graph += field(5, tensor) + field(12, field(1, name))  # An initializer, and an output.
+    return field(1, 8) + field(7, graph) + field(8, field(2, 17))  # The IR version and the opset.
+
+
+def ask_onnxruntime(options: Any, names: Sequence[str]) -> dict[str, Any]:
+    """ONNX Runtime's options do not show what was added to them, except by running a model."""
+    quiet = {"optimized_model_filepath": "", "enable_profiling": False}  # So it writes no file.
+    before = {setting: getattr(options, setting) for setting in quiet}
+    try:
+        for setting, value in quiet.items():
+            setattr(options, setting, value)
+        session = sys.modules["onnxruntime"].InferenceSession(
+            echo_model(names), options, ["CPUExecutionProvider"]
+        )
+        values = session.run(None, {})
+    except Exception as error:  # Its errors have no other base class.
+        raise InvalidArgumentError(
+            f"sess_options changes the model in a way that only ONNX Runtime can apply ({error}); "
+            "give weights with add_initializer"
+        ) from error
+    finally:
+        for setting, value in before.items():
+            setattr(options, setting, value)
+    return {name: value.copy() for name, value in zip(names, values, strict=True) if value.size}
+
+
+def added_initializers(options: object, names: Sequence[str]) -> dict[str, Any]:
+    """What `options` holds for these initializers. One set of options may serve several models."""
+    if isinstance(options, SessionOptions):
+        return {name: value for name, value in options._initializers.items() if name in names}
+    theirs = getattr(sys.modules.get("onnxruntime"), "SessionOptions", ())
+    return ask_onnxruntime(options, names) if names and isinstance(options, theirs) else {}

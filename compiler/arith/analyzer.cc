@@ -214,15 +214,20 @@ class Simplifier {
 };
 
 void Analyzer::AddFact(const Expr& non_negative) {
-  if (non_negative_.size() == kMaxFacts) non_negative_.erase(non_negative_.begin());
-  non_negative_.push_back(non_negative);
+  try {
+    non_negative_.push_back(std::make_shared<const Fact>(non_negative, Polynomial(non_negative)));
+  } catch (const Polynomial::TooLarge&) {
+    return;  // No proof could use it.
+  }
+  if (non_negative_.size() > kMaxFacts) non_negative_.erase(non_negative_.begin());
 }
 
 void Analyzer::AddEquality(const Expr& zero) {
   if (FreeVariables(zero).size() > 1) zeros_.push_back(zero);
   if (zeros_.size() > kMaxEqualities) {
-    std::erase(non_negative_, zeros_.front());
-    std::erase(non_negative_, -zeros_.front());
+    const Expr& oldest = zeros_.front();
+    std::erase_if(non_negative_,
+                  [&](const auto& fact) { return fact->expr == oldest || fact->expr == -oldest; });
     zeros_.erase(zeros_.begin());
   }
   AddFact(zero);
@@ -239,11 +244,10 @@ void Analyzer::BindLoop(const Expr& variable, const Expr& extent) {
   if (!simplified.AsInteger()) AddFact(simplified - 1);
 }
 
-void Analyzer::Assume(const Expr& condition) {
-  const Expr fact = Simplify(condition);
+void Analyzer::AssumeAsWritten(const Expr& fact) {
   if (fact.AsInteger()) return;
   if (fact.Is(ExprKind::kAnd)) {
-    for (const Expr& part : fact->operands) Assume(part);
+    for (const Expr& part : fact->operands) AssumeAsWritten(part);
     return;
   }
   // Memory may have changed by the time that the same load is met again.

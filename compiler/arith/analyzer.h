@@ -9,11 +9,14 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "compiler/arith/expr.h"
 #include "compiler/arith/traverse.h"
 
 namespace limber::compiler {
+
+struct Fact;
 
 // A value type: copy one to enter a scope. That costs no more as assumptions pile up.
 class Analyzer {
@@ -21,7 +24,9 @@ class Analyzer {
   // From now on 0 <= variable < extent. Bind outer loops first.
   void BindLoop(const Expr& variable, const Expr& extent);
   // From now on `condition` holds.
-  void Assume(const Expr& condition);
+  void Assume(const Expr& condition) { AssumeAsWritten(Simplify(condition)); }
+  // The same, and quicker. It serves as well if `fact` has been simplified before.
+  void AssumeAsWritten(const Expr& fact);
 
   // A canonical form: equal polynomials give equal nodes. A decided condition becomes a literal.
   Expr Simplify(const Expr& expr) const;
@@ -46,7 +51,7 @@ class Analyzer {
   void AddEquality(const Expr& zero);
 
   ExprMap<Expr> extents_;
-  Exprs non_negative_;  // The newest facts of the form "this is at least 0".
+  std::vector<std::shared_ptr<const Fact>> non_negative_;  // Only the newest.
   Exprs zeros_;         // The equalities among those facts that relate several variables.
   Conditions assumed_;  // Every assumed condition, simplified.
 };

@@ -37,7 +37,8 @@ double ValueAt(const Expr& expr, double trial) {
 
 class Prover {
  public:
-  Prover(const ExprMap<Expr>& extents, const Exprs& facts) : extents_(extents), facts_(facts) {}
+  Prover(const ExprMap<Expr>& extents, const KnownFacts& facts)
+      : extents_(extents), facts_(facts) {}
 
   bool NonNegative(const Polynomial& value, int depth) {
     if (const std::optional<int64_t> constant = value.AsConstant()) return *constant >= 0;
@@ -73,9 +74,10 @@ class Prover {
   bool IsEvidentAboveLeastValues(const Polynomial& value) {
     ExprMap<Expr> shifted;
     for (size_t i = 0; i < facts_.size(); ++i) {
-      if (facts_[i]->depth > 4) continue;
-      const Exprs factors = Fact(i).Factors();
-      const auto line = factors.size() == 1 ? Fact(i).Along(factors[0]) : std::nullopt;
+      if (facts_[i]->expr->depth > 4) continue;
+      const Exprs factors = facts_[i]->polynomial.Factors();
+      const auto line =
+          factors.size() == 1 ? facts_[i]->polynomial.Along(factors[0]) : std::nullopt;
       if (!line || !factors[0]->is_size) continue;
       const int64_t slope = line->first.AsConstant().value_or(0);
       const int64_t offset = line->second.AsConstant().value_or(0);
@@ -83,11 +85,6 @@ class Prover {
         shifted.insert_or_assign(factors[0], factors[0] + (-(offset + 1) / slope + 1));
     }
     return !shifted.empty() && IsEvident(Polynomial(Substitute(value.ToExpr(), shifted)));
-  }
-
-  const Polynomial& Fact(size_t i) {
-    polynomials_.resize(facts_.size());
-    return polynomials_[i] ? *polynomials_[i] : polynomials_[i].emplace(facts_[i]);
   }
 
   // Most questions have the answer no, and a search that fails spends its whole budget when there
@@ -98,7 +95,7 @@ class Prover {
     return std::ranges::any_of(kTrialValues, [&](double trial) {
       return ValueAt(expr, trial) < 0 &&
              std::ranges::all_of(
-                 facts_, [&](const Expr& fact) { return ValueAt(fact, trial) >= 0; });
+                 facts_, [&](const auto& fact) { return ValueAt(fact->expr, trial) >= 0; });
     });
   }
 
@@ -187,7 +184,7 @@ class Prover {
   bool ByFacts(const Polynomial& value, int depth) {
     for (size_t i = facts_.size(); i-- > 0 && steps_left_ >= 0;) {
       if (std::ranges::find(facts_in_use_, i) != facts_in_use_.end()) continue;
-      const Polynomial& fact = Fact(i);
+      const Polynomial& fact = facts_[i]->polynomial;
       const std::optional<int64_t> multiple = CancellingMultiple(value, fact);
       if (!multiple) continue;
       const Polynomial left = value - fact * *multiple;
@@ -211,15 +208,15 @@ class Prover {
   }
 
   const ExprMap<Expr>& extents_;
-  const Exprs& facts_;
-  std::vector<std::optional<Polynomial>> polynomials_;  // Of the facts, made when first needed.
+  const KnownFacts& facts_;
   std::vector<size_t> facts_in_use_;
   int steps_left_ = kMaxSteps;
 };
 
 }  // namespace
 
-bool ProveNonNegative(const Polynomial& value, const ExprMap<Expr>& extents, const Exprs& facts) {
+bool ProveNonNegative(const Polynomial& value, const ExprMap<Expr>& extents,
+                      const KnownFacts& facts) {
   return Prover(extents, facts).NonNegative(value, 0);
 }
 

@@ -222,7 +222,8 @@ bool Builder::IsDefined(const Expr& symbol) const {
 
 const Analyzer& Builder::analyzer() const {
   const Scope& scope = scopes_.back();
-  for (const Expr& condition : std::exchange(scope.unassumed, {})) scope.analyzer.Assume(condition);
+  for (const Expr& condition : std::exchange(scope.unassumed, {}))
+    scope.analyzer.AssumeAsWritten(condition);
   return scope.analyzer;
 }
 

@@ -2,11 +2,14 @@
 
 #include "compiler/onnx/size_namer.h"
 
+#include "compiler/ops/broadcast.h"
+
 namespace limber::compiler::onnx {
 namespace {
 
 // Sizes read at run time nest inside each other from node to node. Past this, one gets a symbol.
 constexpr int kLargestSizeExpression = 40;
+constexpr size_t kMostSources = 16;
 
 // On a general path, these would grow with every layer, and make each proof slow.
 bool IsHardToProve(const Expr& node) {
@@ -25,6 +28,16 @@ bool SizeNamer::IsSimple(const Expr& size) const {
   return nodes <= kLargestSizeExpression && !(is_hard && path_.is_general);
 }
 
+// The sizes that have been broadcast together to make `size`, in any number of steps.
+ExprSet SizeNamer::Sources(const Expr& size) const {
+  ExprSet sources;
+  for (const Expr& candidate : BroadcastCandidates(size)) {
+    const auto named = sources_.find(candidate);
+    sources.merge(named != sources_.end() ? ExprSet(named->second) : ExprSet{candidate});
+  }
+  return sources;
+}
+
 Expr SizeNamer::Simplified(const Expr& size, const Atoms& inputs) {
   // Where the node has tied a size after all, as Concat does, the other one takes its place.
   for (size_t i = 0; path_.untied.contains(size) && i < inputs.size(); ++i) {
@@ -34,9 +47,15 @@ Expr SizeNamer::Simplified(const Expr& size, const Atoms& inputs) {
     }
   }
   if (IsSimple(size)) return size;
+  // Broadcasting with the same size again, as each layer does with a mask, changes nothing.
+  const ExprSet sources = Sources(size);
+  for (const Expr& candidate : BroadcastCandidates(size)) {
+    if (candidate.Is(ExprKind::kVariable) && Sources(candidate) == sources) return candidate;
+  }
   Expr& symbol = symbols_.try_emplace(size, 0).first->second;
   if (!symbol.Is(ExprKind::kVariable) || !builder_.IsDefined(symbol))
     symbol = builder_.NewSymbol("size");
+  if (sources.size() <= kMostSources) sources_.emplace(symbol, sources);
   return symbol;
 }
 

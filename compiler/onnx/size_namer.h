@@ -18,11 +18,13 @@ class SizeNamer {
 
  private:
   bool IsSimple(const Expr& size) const;
+  ExprSet Sources(const Expr& size) const;
   Expr Simplified(const Expr& size, const Atoms& inputs);
 
   Builder& builder_;
   const Path& path_;
   ExprMap<Expr> symbols_;
+  ExprMap<ExprSet> sources_;  // For each of those symbols.
 };
 
 }  // namespace limber::compiler::onnx

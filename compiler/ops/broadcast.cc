@@ -39,23 +39,13 @@ std::string Mismatch(const Exprs& a, const char* relation, const Exprs& b) {
          ": sizes {0} and {1} differ";
 }
 
-// The sizes that were broadcast to make `size`, which is the first of them that is not 1.
-Exprs Candidates(Expr size) {
-  Exprs candidates;
-  for (; size.Is(ExprKind::kSelect) && size[0] == Equal(size[2], 1); size = Expr(size[1])) {
-    candidates.push_back(size[2]);
-  }
-  candidates.push_back(size);
-  return candidates;
-}
-
 // Names each candidate once, so that sizes do not grow with every operator that joins them.
 Expr Joined(const Expr& left, const Expr& right) {
-  Exprs candidates = Candidates(left);
-  for (const Expr& size : Candidates(right)) {
+  Exprs candidates = BroadcastCandidates(left);
+  for (const Expr& size : BroadcastCandidates(right)) {
     if (std::ranges::count(candidates, size) == 0) candidates.push_back(size);
   }
-  if (candidates.size() == Candidates(right).size()) return right;
+  if (candidates.size() == BroadcastCandidates(right).size()) return right;
   Expr joined = candidates.back();
   for (size_t i = candidates.size() - 1; i-- > 0;) {
     joined = Select(Equal(candidates[i], 1), joined, candidates[i]);
@@ -68,6 +58,15 @@ Expr SizeFromEnd(const Exprs& shape, size_t distance) {
 }
 
 }  // namespace
+
+Exprs BroadcastCandidates(Expr size) {
+  Exprs candidates;
+  for (; size.Is(ExprKind::kSelect) && size[0] == Equal(size[2], 1); size = Expr(size[1])) {
+    candidates.push_back(size[2]);
+  }
+  candidates.push_back(size);
+  return candidates;
+}
 
 Exprs BroadcastShapes(Builder& builder, const Exprs& a, const Exprs& b) {
   const auto broadcast = [&](const Expr& left, const Expr& right) {

@@ -12,6 +12,9 @@ namespace limber::compiler {
 // time, with one check.
 Exprs BroadcastShapes(Builder& builder, const Exprs& a, const Exprs& b);
 
+// The sizes that were broadcast to make `size`, which is the first of them that is not 1.
+Exprs BroadcastCandidates(Expr size);
+
 // Checks that `shape` broadcasts to `target` and leaves it as it is.
 void RequireBroadcastsTo(Builder& builder, const Exprs& shape, const Exprs& target);
 

@@ -19,6 +19,8 @@ namespace {
 constexpr size_t kMostBoxes = 16;
 constexpr int kDeepestLocal = 32;
 
+constexpr int64_t kNear = int64_t{1} << 32;
+
 struct Span {
   Expr first;
   Expr count;
@@ -86,35 +88,61 @@ class Walker {
   }
 
  private:
-  // `expr` in terms of counters and sizes. None if it depends on memory, which may change.
-  std::optional<Expr> Stable(const Expr& expr) const {
-    bool is_stable = true;
-    Visit(expr, [&](const Expr& node) {
-      is_stable &= !node.Is(ExprKind::kLoad) && !unstable_locals_.contains(node);
+  // Whether a size or an index provably fits in 64 bits, by lying near the buffer's own sizes.
+  // Those are bounded by memory, unless the buffer is empty, and then there is nothing to cover.
+  bool Fits(const Expr& value, const Analyzer& analyzer) const {
+    if (value->dtype != DType::kInt64 || value->operands.empty()) return true;
+    Exprs sizes = buffer_->shape;
+    sizes.push_back(Product(buffer_->shape));
+    return std::ranges::any_of(sizes, [&](const Expr& size) {
+      return analyzer.CanProve(LessEqual(value, size + kNear)) &&
+             analyzer.CanProve(LessEqual(-size - kNear, value));
     });
-    return is_stable ? std::optional(Substitute(expr, locals_)) : std::nullopt;
+  }
+
+  // `expr` in terms of counters and sizes. None if it depends on memory, which may change, or if
+  // the kernel's arithmetic may wrap where the analyzer's does not. Sums and products that wrap are
+  // still right modulo 2^64, so only the operands of other operations must fit.
+  std::optional<Expr> Stable(const Expr& expr, const Analyzer& analyzer) const {
+    const Expr inlined = Substitute(expr, locals_);
+    bool is_stable = true;
+    Visit(inlined, [&](const Expr& node) {
+      const bool is_modular = node.Is(ExprKind::kAdd) || node.Is(ExprKind::kSubtract) ||
+                              node.Is(ExprKind::kMultiply) || node.Is(ExprKind::kNegate);
+      const auto fits = [&](const Expr& operand) { return Fits(operand, analyzer); };
+      is_stable = is_stable && !node.Is(ExprKind::kLoad) && !unstable_locals_.contains(node) &&
+                  (is_modular || std::ranges::all_of(node->operands, fits));
+    });
+    return is_stable ? std::optional(inlined) : std::nullopt;
+  }
+
+  std::optional<Expr> StableExtent(const Expr& extent, const Analyzer& analyzer) const {
+    const std::optional<Expr> stable = Stable(extent, analyzer);
+    return stable && Fits(*stable, analyzer) ? stable : std::nullopt;
   }
 
   Analyzer Assuming(Analyzer analyzer, const Expr& condition) const {
-    if (const std::optional<Expr> stable = Stable(condition)) analyzer.Assume(*stable);
+    if (const std::optional<Expr> stable = Stable(condition, analyzer)) analyzer.Assume(*stable);
     return analyzer;
   }
 
   Analyzer InLoop(Analyzer analyzer, const Expr& variable, const Expr& extent) const {
-    if (const std::optional<Expr> stable = Stable(extent)) analyzer.BindLoop(variable, *stable);
+    if (const std::optional<Expr> stable = StableExtent(extent, analyzer))
+      analyzer.BindLoop(variable, *stable);
     return analyzer;
   }
 
   // An index that is not stable may be anywhere on its axis.
   Box BoxOf(const Expr& access, const Analyzer& analyzer) const {
-    const Exprs indices =
-        is_flat_ ? Exprs{FlattenIndex(access->operands, buffer_->shape)} : access->operands;
     Box box;
-    for (size_t axis = 0; axis < indices.size(); ++axis) {
-      const std::optional<Expr> index = Stable(indices[axis]);
+    Exprs indices;
+    for (size_t axis = 0; axis < access->operands.size(); ++axis) {
+      const std::optional<Expr> index = Stable(access[axis], analyzer);
+      if (!index && is_flat_) return {{0, shape_[0]}};
       box.push_back(index ? Span{analyzer.Simplify(*index), 1} : Span{0, shape_[axis]});
+      indices.push_back(box.back().first);
     }
-    return box;
+    return is_flat_ ? Box{{analyzer.Simplify(FlattenIndex(indices, buffer_->shape)), 1}} : box;
   }
 
   bool Covers(const Boxes& boxes, const Box& wanted, const Analyzer& analyzer) const {
@@ -134,8 +162,6 @@ class Walker {
 
   // Whether `condition` is false only where `box` has no element in the buffer.
   bool OnlyGuards(const Expr& condition, const Box& box, Analyzer analyzer) const {
-    const std::optional<Expr> stable = Stable(condition);
-    if (!stable) return false;
     for (size_t axis = 0; axis < box.size(); ++axis) {
       Expr index = box[axis].first;
       if (!box[axis].count.IsLiteral(1)) {
@@ -146,7 +172,8 @@ class Walker {
       analyzer.Assume(LessEqual(0, index));
       analyzer.Assume(Less(index, shape_[axis]));
     }
-    return analyzer.CanProve(*stable);
+    const std::optional<Expr> stable = Stable(condition, analyzer);
+    return stable && analyzer.CanProve(*stable);
   }
 
   void CheckReads(const Expr& root, const Analyzer& analyzer) {
@@ -169,7 +196,7 @@ class Walker {
   Boxes WalkLoop(const For& loop, const Analyzer& analyzer) {
     CheckReads(loop.extent, analyzer);
     Boxes each_step = Walk(loop.body, InLoop(analyzer, loop.variable, loop.extent));
-    const std::optional<Expr> extent = Stable(loop.extent);
+    const std::optional<Expr> extent = StableExtent(loop.extent, analyzer);
     if (!extent) return {};
     const auto moves = [&](const Span& span) { return span.Uses(loop.variable); };
     Boxes written;
@@ -209,13 +236,13 @@ class Walker {
       bool is_known = store->target->buffer == buffer_;
       for (const Expr& index : store->target->operands) {
         CheckReads(index, analyzer);
-        is_known = is_known && Stable(index);
+        is_known = is_known && Stable(index, analyzer);
       }
       return is_known ? Boxes{BoxOf(store->target, analyzer)} : Boxes{};
     }
     VisitExprs({stmt}, [&](const Expr& expr) { CheckReads(expr, analyzer); });
     if (const Let* let = stmt.As<Let>()) {
-      const std::optional<Expr> value = Stable(let->value);
+      const std::optional<Expr> value = Stable(let->value, analyzer);
       if (value && (*value)->depth <= kDeepestLocal) {
         locals_.insert_or_assign(let->variable, *value);
       } else {

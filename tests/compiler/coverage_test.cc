@@ -53,6 +53,10 @@ TEST(Coverage, SeesEachWayToMissAnElement) {
            "for i, j in T.grid(n, m):| place = x[i, j]| out[i, place] = 1",
            "for i, j in T.grid(n, m):| if x[i, j] > 0: out[i, j] = 1",
            "for i, j in T.grid(n, m):| if j < k: out[i, j] = 1",
+           "for i, j in T.grid(n, m):| if j * 6364136223846793005 + 1 > 0: out[i, j] = 1",
+           "for i, j in T.grid(n, m):| power = j * j * j * j * j| if power >= 0: out[i, j] = 1",
+           "for i, j in T.grid(n, m): out[i, j * 4611686018427387904 // 4611686018427387904] = 1",
+           "for i, j in T.grid(n, m * m * m * m * m + m):| if j < m: out[i, j] = 1",
            "for r, i, j in T.grid(k, n, m): out[i, j] = r",
            "for i in range(n):| for j in range(x[i, 0]): out[i, j] = 1",
        }) {

@@ -51,9 +51,19 @@ struct Groups {
   std::span<int64_t> place;   // By leader: its index in `order`.
 };
 
-// `keys` has room for every element.
-void Gather(const Slices& slices, int64_t* keys, bool is_sorted, Groups& groups) {
+// Unwinds a sort once its call has failed.
+struct Interrupted {};
+
+// `keys` has room for every element. Throws Interrupted.
+void Gather(CallContext& context, const Slices& slices, int64_t* keys, bool is_sorted,
+            Groups& groups) {
+  constexpr int64_t kStepsBetweenPolls = 1 << 16;
+  int64_t steps = 0;
+  const auto count_step = [&] {
+    if (++steps % kStepsBetweenPolls == 0 && !context.MayGoOn()) throw Interrupted();
+  };
   const auto key = [&](int64_t slice) {
+    count_step();
     return std::span(keys + slice * slices.size(), slices.size());
   };
   for (int64_t i = 0; i < slices.count; ++i) {
@@ -79,7 +89,12 @@ void Gather(const Slices& slices, int64_t* keys, bool is_sorted, Groups& groups)
     ++groups.size[groups.leader[slice]];
   }
   groups.order = groups.order.first(count);
-  if (!is_sorted) std::ranges::sort(groups.order);
+  if (!is_sorted) {
+    std::ranges::sort(groups.order, [&](int64_t a, int64_t b) {
+      count_step();
+      return a < b;
+    });
+  }
   for (int64_t i = 0; i < std::ssize(groups.order); ++i) groups.place[groups.order[i]] = i;
 }
 
@@ -126,7 +141,11 @@ Value Unique(CallContext& context, const Arguments& arguments) {
   const Value scratch = NewTensor(context, DType::kInt64, {Groups::kSpans, slices.count});
   if (!keys.is_tensor() || !scratch.is_tensor()) return {};
   Groups groups(Integers(scratch), slices.count);
-  Gather(slices, Integers(keys), arguments[1].integer() != 0, groups);
+  try {
+    Gather(context, slices, Integers(keys), arguments[1].integer() != 0, groups);
+  } catch (const Interrupted&) {
+    return {};
+  }
 
   shape[axis] = std::ssize(groups.order);
   std::vector<Value> results = {NewTensor(context, tensor.dtype(), shape)};

@@ -65,6 +65,13 @@ bool CallContext::MayWrite(const Value& tensor) const {
          self.arena_.Holds(tensor.data(), 0);
 }
 
+bool CallContext::MayGoOn() {
+  vm::Watch* watch = static_cast<Interpreter&>(*this).kernel_context_.watch;
+  if (watch == nullptr || watch->Check()) return true;
+  Fail(watch->reason());
+  return false;
+}
+
 std::optional<uint64_t> CallContext::random_seed() const {
   return static_cast<const Interpreter&>(*this).random_seed_;
 }

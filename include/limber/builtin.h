@@ -83,6 +83,10 @@ class CallContext {
   // The running builtin's Builtin::state.
   void* state() const;
 
+  // For a builtin that may run long. It looks at the call's deadline, cancellation and poll
+  // function, and returns false, having called Fail, if the call must end.
+  bool MayGoOn();
+
   // MachineOptions::random_seed.
   std::optional<uint64_t> random_seed() const;
   // Counts a draw from a stream of random numbers, and gives how many this VM had made before.

@@ -110,7 +110,9 @@ TEST(Interruption, ReachesInsideTheReferenceInterpreter) {
 // Each kernel is its function's last instruction, after which nothing looks at the deadline.
 TEST(Interruption, ReachesInsideAScanAndASort) {
   const std::vector<float> x(1 << 24);
-  for (const char* call : {"R.cumsum(x, dtype=\"bfloat16\")", "R.merge_sort(x)"}) {
+  for (const char* call :
+       {"R.cumsum(x, dtype=\"bfloat16\")", "R.merge_sort(x)",
+        "R.call_pure_packed(\"relax.run.unique\", x, True, False, False, False)"}) {
     const EntryPoint main = Main(absl::Substitute(R"(
 @R.function
 def main(x: R.Tensor(("n",), "float32")):

@@ -1,11 +1,8 @@
-// Makes a program of a model: the caller's weights in place of its own, `main`, and a body without
-// the work that nothing uses.
+// Makes a program of a model: `main`, without the work that nothing uses.
 
 #include "compiler/onnx/importer.h"
 
 #include <algorithm>
-#include <map>
-#include <string>
 #include <utility>
 
 #include "compiler/graph/traverse.h"
@@ -14,24 +11,6 @@
 namespace limber::compiler {
 namespace onnx {
 namespace {
-
-void ReplaceWeights(Atoms& weights, const std::vector<Weight>& given) {
-  std::map<std::string, Atom*> by_name;
-  for (Atom& weight : weights) by_name.emplace(weight.text(), &weight);
-  for (const auto& [name, tensor] : given) {
-    const auto found = by_name.find(name);
-    if (found == by_name.end()) Fail("the model has no initializer named \"", name, "\"");
-    if (!tensor.is_tensor()) Fail("the weight ", name, " must be a tensor");
-    absl::StatusOr<Value> owned = tensor.Owned();
-    if (!owned.ok()) Fail(owned.status().message());
-    const Atom weight = Atom::Constant(*std::move(owned), name);
-    if (weight.type() != found->second->type()) {
-      Fail("the initializer ", name, " is ", ToString(found->second->type()), ", but is given ",
-           ToString(weight.type()));
-    }
-    *found->second = weight;
-  }
-}
 
 // Most of an export is shape arithmetic that tracking has left unused. Dropping it here keeps it
 // out of the printed program, and out of one that is run unoptimised.
@@ -57,9 +36,8 @@ void DropUnusedTensors(Block& body) {
 ImportedModel ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,
                          const CompileOptions& options) {
   onnx::Problems problems;
-  onnx::Model model = onnx::ReadModel(bytes, external, problems);
-  if (options.weights && problems.empty())
-    onnx::ReplaceWeights(model.graph.weights, *options.weights);
+  onnx::Model model =
+      onnx::ReadModel(bytes, external, options.weights.value_or(std::vector<Weight>()), problems);
   ImportedModel imported;
   auto [main, signature] =
       onnx::BuildMain(std::move(model), options.dimensions, imported.program, problems);

@@ -10,8 +10,10 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include "compiler/graph/describe.h"
 #include "compiler/graph/traverse.h"
@@ -48,9 +50,13 @@ Type InTermsOf(const Atoms& inputs, const Type& type) {
 
 // What a general path leaves open, besides all that nodes would like to assume.
 struct Freedom {
-  bool unties = false;
-  Atoms overridable = {};  // Some of the model's optional inputs.
+  ExprSet labels = {};    // Those whose sizes may differ.
+  AtomSet defaults = {};  // Those of the optional inputs that may be overridden.
 };
+using Opening = std::variant<Expr, Atom>;  // One label, or one optional input.
+
+// Each attempt imports the whole graph.
+constexpr int kMostAttempts = 64;
 
 class MainBuilder {
  public:
@@ -81,11 +87,10 @@ class MainBuilder {
         .parameters = DescribeParameters(model_.inputs),
         .result = DescribeType(InTermsOf(model_.inputs, usual_result_.value_or(result_type))),
         .result_names = model_.graph.outputs,
-        .optional_parameters = DescribeParameters(general_.overridable)};
-    for (const Atom& weight : model_.graph.weights)
-      signature.initializer_names.push_back(weight.text());
-    for (const Atom& input : general_.overridable)
-      body.parameters.push_back(overrides_.at(input.text()));
+        .optional_parameters = DescribeParameters(Overridable())};
+    signature.initializer_names.assign(model_.initializer_names.begin(),
+                                       model_.initializer_names.end());
+    for (const Atom& input : Overridable()) body.parameters.push_back(overrides_.at(input.text()));
     return {{.name = "main", .body = std::move(body), .result_type = std::move(result_type)},
             std::move(signature)};
   }
@@ -114,10 +119,20 @@ class MainBuilder {
   Atom EmitPath(Path path, const Freedom& freedom = {}) {
     builder_.set_location({});
     Model model = model_;
-    for (size_t i = 0; i < parameters_.size(); ++i)
-      model.inputs[i] = freedom.unties ? parameters_[i] : Bind(model.inputs[i], parameters_[i]);
+    ExprMap<Expr> tied;
+    for (const auto& [label, size] : ties_) {
+      if (freedom.labels.contains(label)) {
+        path.untied.insert(size);
+      } else {
+        tied.emplace(size, label);
+      }
+    }
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      const Atom& given = parameters_[i];
+      model.inputs[i] = Bind(Atom::Variable(given.text(), WithValues(given.type(), tied)), given);
+    }
     std::map<std::string, Atom> overridable;
-    for (const Atom& input : freedom.overridable) overridable.emplace(input.text(), input);
+    for (const Atom& input : freedom.defaults) overridable.emplace(input.text(), input);
     model.graph.weights.clear();
     for (const Atom& weight : model_.graph.weights) {
       if (const auto input = overridable.find(weight.text()); input != overridable.end()) {
@@ -129,7 +144,6 @@ class MainBuilder {
         model.graph.weights.push_back(weight);
       }
     }
-    for (const Tie& tie : freedom.unties ? ties_ : std::vector<Tie>()) path.untied.insert(tie.size);
     Problems problems = problems_;
     return EmitModel(model, path, builder_, problems);
   }
@@ -153,27 +167,55 @@ class MainBuilder {
     }
   }
 
-  // From the most freedom to the least. A graph may need a size or an initializer to be known when
-  // it is compiled, as where that decides a rank. Such an initializer holds integers.
-  std::vector<Freedom> GeneralFreedoms() const {
-    const Atoms& all = model_.optional_inputs;
-    Atoms floats = all;
-    std::erase_if(floats, [](const Atom& input) { return !IsFloat(input.dtype()); });
-    std::vector<Freedom> freedoms;
-    for (const bool unties : {true, false}) {
-      if (unties && ties_.empty()) continue;
-      if (!all.empty()) freedoms.push_back({unties, all});
-      if (!floats.empty() && floats != all) freedoms.push_back({unties, floats});
-      if (unties || !assumptions_.empty()) freedoms.push_back({unties});
+  // The likeliest to succeed come first.
+  std::vector<Opening> AllOpenings() const {
+    std::vector<Opening> openings;
+    ExprSet labels;
+    for (const Tie& tie : ties_) {
+      if (labels.insert(tie.label).second) openings.emplace_back(tie.label);
     }
-    return freedoms;
+    for (const bool is_float : {true, false}) {
+      for (const Atom& input : model_.optional_inputs) {
+        if (IsFloat(input.dtype()) == is_float) openings.emplace_back(input);
+      }
+    }
+    return openings;
+  }
+
+  // Makes the general path leave `openings` open too, if the graph can be imported so.
+  bool TryOpening(std::span<const Opening> openings) {
+    Freedom wider = freedom_;
+    for (const Opening& opening : openings) {
+      if (const Expr* label = std::get_if<Expr>(&opening)) wider.labels.insert(*label);
+      if (const Atom* input = std::get_if<Atom>(&opening)) wider.defaults.insert(*input);
+    }
+    std::optional<Block> general = TryPath({.is_general = true}, wider);
+    if (!general) return false;
+    general_ = std::move(general);
+    freedom_ = std::move(wider);
+    return true;
+  }
+
+  // A graph needs a size or an initializer to be known if that decides a rank. Halving finds those,
+  // and leaves the others open.
+  void OpenMost(std::span<const Opening> openings) {
+    if (openings.empty() || ++attempts_ > kMostAttempts || TryOpening(openings)) return;
+    if (openings.size() == 1) return;
+    OpenMost(openings.first(openings.size() / 2));
+    OpenMost(openings.subspan(openings.size() / 2));
+  }
+
+  Atoms Overridable() const {
+    Atoms inputs = model_.optional_inputs;
+    std::erase_if(inputs, [&](const Atom& input) { return !freedom_.defaults.contains(input); });
+    return inputs;
   }
 
   Expr IsUsualCall() {
     Exprs conditions = assumptions_;
     for (const Tie& tie : ties_) conditions.push_back(Equal(tie.size, tie.label));
     Atoms overrides;
-    for (const Atom& input : general_.overridable) overrides.push_back(overrides_.at(input.text()));
+    for (const Atom& input : Overridable()) overrides.push_back(overrides_.at(input.text()));
     if (!overrides.empty()) {
       const Atom count =
           CallBuiltin("vm.builtin.count_given", overrides, Type::Scalar(DType::kInt64));
@@ -198,14 +240,14 @@ class MainBuilder {
 
   Block BuildBody() {
     std::optional<Block> usual = TryPath({.assumptions = &assumptions_});
-    for (const Freedom& freedom : GeneralFreedoms()) {
-      std::optional<Block> general = TryPath({.is_general = true}, freedom);
-      if (!general) continue;
-      general_ = freedom;
-      // Without a usual path, no call can have its labels agree.
-      return usual ? BuildChoice(*std::move(usual), *std::move(general)) : *std::move(general);
+    if (usual) {
+      OpenMost(AllOpenings());
+      if (general_ || (!assumptions_.empty() && TryOpening({})))
+        return BuildChoice(*std::move(usual), *std::move(general_));
+      if (assumptions_.empty()) return *std::move(usual);
+    } else if (!ties_.empty() && TryOpening(AllOpenings())) {
+      return *std::move(general_);  // No call can have its labels agree.
     }
-    if (usual && assumptions_.empty()) return *std::move(usual);
     return BuildChecked([&] { return EmitPath({}); });  // This reports what is wrong, if anything.
   }
 
@@ -217,7 +259,9 @@ class MainBuilder {
   std::vector<Tie> ties_;
   std::map<std::string, Atom> overrides_;  // The parameter for each optional input.
   Exprs assumptions_;                      // Of the usual path.
-  Freedom general_;
+  std::optional<Block> general_;
+  Freedom freedom_;  // Of that path.
+  int attempts_ = 0;
   std::optional<Type> usual_result_;
 };
 

@@ -167,10 +167,15 @@ std::optional<int64_t> DefaultOpset(const auto& imports) {
 // Protobuf limits how deep messages nest, and so this recursion.
 class GraphReader {
  public:
-  GraphReader(const ExternalData& external, Problems& problems)
-      : external_(external), problems_(problems) {}
+  GraphReader(const ExternalData& external, const std::vector<Weight>& replacements,
+              Problems& problems)
+      : external_(external), problems_(problems) {
+    for (const auto& [name, tensor] : replacements) replacements_.emplace(name, tensor);
+  }
 
-  Graph Read(file::Graph& stored) const {
+  const std::set<std::string>& initializer_names() const { return initializer_names_; }
+
+  Graph Read(file::Graph& stored) {
     if (stored.sparse_initializer_size() > 0) Fail("sparse initializers are not supported");
     Graph graph;
     // Of initializers with one name, the last counts, as in ONNX Runtime.
@@ -178,9 +183,9 @@ class GraphReader {
     for (const file::Tensor& weight : stored.initializer()) weights[weight.name()] = &weight;
     for (file::Tensor& weight : *stored.mutable_initializer()) {
       if (weights[weight.name()] != &weight) continue;
-      problems_.Attempt("initializer", weight.name(), [&] {
-        graph.weights.push_back(ReadTensor(weight, weight.name(), external_));
-      });
+      initializer_names_.insert(weight.name());
+      problems_.Attempt("initializer", weight.name(),
+                        [&] { graph.weights.push_back(ReadWeight(weight)); });
       std::string().swap(*weight.mutable_raw_data());  // Only one copy of the weights at a time.
     }
     for (const file::ValueInfo& input : stored.input()) {
@@ -193,7 +198,7 @@ class GraphReader {
     return graph;
   }
 
-  LocalFunction Read(file::Function& stored, int64_t model_opset) const {
+  LocalFunction Read(file::Function& stored, int64_t model_opset) {
     LocalFunction function = {
         .opset = DefaultOpset(stored.opset_import()).value_or(model_opset),
         .body = {.inputs = {stored.input().begin(), stored.input().end()},
@@ -206,8 +211,22 @@ class GraphReader {
   }
 
  private:
+  Atom ReadWeight(const file::Tensor& stored) const {
+    const auto given = replacements_.find(stored.name());
+    if (given == replacements_.end()) return ReadTensor(stored, stored.name(), external_);
+    const Value wanted =
+        Stated(DTypeFromCode(stored.data_type()), {stored.dims().begin(), stored.dims().end()});
+    const absl::StatusOr<Value> tensor = given->second.Owned();
+    if (!tensor.ok()) Fail(tensor.status().message());
+    if (!tensor->is_tensor() || tensor->dtype() != wanted.dtype() ||
+        tensor->shape() != wanted.shape()) {
+      Fail("it is ", Describe(wanted), ", so it cannot be replaced by ", Describe(*tensor));
+    }
+    return Atom::Constant(*tensor, stored.name());
+  }
+
   Attributes Read(google::protobuf::RepeatedPtrField<file::Attribute>& stored, const char* kind,
-                  const std::string& owner) const {
+                  const std::string& owner) {
     Attributes attributes;
     for (file::Attribute& entry : stored) {
       problems_.Attempt(kind, owner, [&] {
@@ -222,13 +241,13 @@ class GraphReader {
     return attributes;
   }
 
-  std::vector<Node> Read(google::protobuf::RepeatedPtrField<file::Node>& stored) const {
+  std::vector<Node> Read(google::protobuf::RepeatedPtrField<file::Node>& stored) {
     std::vector<Node> nodes;
     for (file::Node& node : stored) nodes.push_back(Read(node));
     return InOrderOfUse(std::move(nodes));
   }
 
-  Node Read(file::Node& stored) const {
+  Node Read(file::Node& stored) {
     const std::string& name =
         stored.name().empty() && stored.output_size() > 0 ? stored.output(0) : stored.name();
     return {.name = name,
@@ -238,6 +257,8 @@ class GraphReader {
             .attributes = Read(*stored.mutable_attribute(), "node", name)};
   }
 
+  std::map<std::string, Value> replacements_;
+  std::set<std::string> initializer_names_;
   const ExternalData& external_;
   Problems& problems_;
 };
@@ -331,14 +352,15 @@ Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string nam
   return Atom::Constant(*std::move(tensor), std::move(name));
 }
 
-Model ReadModel(std::string_view bytes, const ExternalData& external, Problems& problems) {
+Model ReadModel(std::string_view bytes, const ExternalData& external,
+                const std::vector<Weight>& replacements, Problems& problems) {
   file::Model stored = Parse(bytes);
   const std::optional<int64_t> opset = DefaultOpset(stored.opset_import());
   // Operator sets come after the graph, so a file that was cut short can lack only them.
   if (!opset && stored.functions().empty()) {
     Fail("the ONNX model names no version of the default operator set; is the file truncated?");
   }
-  const GraphReader reader(external, problems);
+  GraphReader reader(external, replacements, problems);
   Model model = {.opset = opset.value_or(1), .graph = reader.Read(*stored.mutable_graph())};
   const std::set<std::string> names(model.graph.inputs.begin(), model.graph.inputs.end());
   std::map<std::string, Expr> labels;
@@ -357,6 +379,11 @@ Model ReadModel(std::string_view bytes, const ExternalData& external, Problems& 
   for (file::Function& function : *stored.mutable_functions()) {
     model.functions.emplace(TypeName(function.domain(), function.name(), function.overload()),
                             reader.Read(function, model.opset));
+  }
+  model.initializer_names = reader.initializer_names();
+  for (const auto& [name, tensor] : replacements) {
+    if (!model.initializer_names.contains(name))
+      Fail("the model has no initializer named \"", name, "\"");
   }
   return model;
 }

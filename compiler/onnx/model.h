@@ -14,6 +14,7 @@
 #include "compiler/graph/nodes.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/problems.h"
+#include "limber/compile_options.h"
 
 namespace limber::compiler::onnx {
 
@@ -57,12 +58,14 @@ struct Model {
   // Variables for the inputs that have a default, which is the weight of the same name.
   Atoms optional_inputs = {};
   Graph graph;
+  std::set<std::string> initializer_names = {};    // In every graph.
   std::map<std::string, LocalFunction> functions;  // By the type of the nodes that call them.
 };
 
 // Throws CompileError if `bytes` is not a model. A tensor or an input that cannot be used is added
-// to `problems` and left out.
-Model ReadModel(std::string_view bytes, const ExternalData& external, Problems& problems);
+// to `problems` and left out. `replacements` take the place of the initializers of their names.
+Model ReadModel(std::string_view bytes, const ExternalData& external,
+                const std::vector<Weight>& replacements, Problems& problems);
 
 // The paths of the files that ReadModel would read. Throws CompileError.
 std::set<std::string> ExternalFiles(std::string_view bytes, const ExternalData& external);

@@ -65,14 +65,15 @@ class Model:
         signature = self._function.signature
         assert signature is not None
         self._inputs = [parameter.name for parameter in signature.parameters]
+        self._optional = [parameter.name for parameter in signature.optional_parameters]
         self._outputs = signature.result_names
         self._worker = ThreadPoolExecutor(1)
 
     async def infer(self, inputs: Arrays) -> Arrays:
         """For a deployment handle. A request that is cancelled stops running."""
-        if inputs.keys() != set(self._inputs):
+        if inputs.keys() - self._optional != set(self._inputs):
             raise limber.InvalidArgumentError(f"the inputs are {self._inputs}, not {[*inputs]}")
-        arguments = [inputs[name] for name in self._inputs]
+        arguments = [inputs.get(name) for name in self._inputs + self._optional]
         cancellation = limber.Cancellation()
         call = self._worker.submit(self._function, *arguments, cancellation=cancellation)
         try:

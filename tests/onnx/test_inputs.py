@@ -104,13 +104,32 @@ def test_a_target_shape_can_be_overridden(tmp_path):
 
 
 def test_an_initializer_that_decides_a_rank_leaves_the_others_overridable(tmp_path):
-    text = """g (float[n] x, int64[k] target, float[1] scale) => (float[a, b] y)
-        <int64[2] target = {2, -1}, float[1] scale = {3}>
-        { rows = Reshape(x, target) y = Mul(rows, scale) }"""
+    text = """g (float[n] x, int64[m] target, float[1] scale, int64[1] k) => (float[a, b] y)
+        <int64[2] target = {2, -1}, float[1] scale = {3}, int64[1] k = {1}>
+        { rows = Reshape(x, target) best, places = TopK(rows, k) y = Mul(best, scale) }"""
     path = saved(tmp_path, text)
-    agrees(path, x=floats(6), scale=floats(1))
+    agrees(path, x=floats(6), scale=floats(1), k=integers([2]))
     feed = {"x": floats(6), "target": integers([6])}
     assert "no parameter 'target'" in run_error(path, feed, tmp_path)
+
+
+def test_a_label_that_decides_a_rank_leaves_the_others_free(tmp_path):
+    body = """first = Size(a) second = Size(b) same = Equal(first, second) out_sum = Add(c, d)
+        out = If<then_branch = yes () => (float[?] t) { t = Neg(a) },
+                 else_branch = no () => (float[?, ?] e) { e = Unsqueeze(a, [0]) }>(same)"""
+    graph = Graph(tmp_path, "float[n] a, float[n] b, float[k] c, float[k] d", body)
+    graph.agrees(floats(2), floats(2), floats(1), floats(3))
+    assert "n is 2" in graph.error(floats(2), floats(4), floats(3), floats(3))
+
+
+def test_params_reach_an_initializer_in_a_branch(tmp_path):
+    text = """g (float[1] x, bool c) => (float[1] y) { y = If<
+        then_branch = yes () => (float[1] t) <float[1] w = {1}> { t = Mul(w, x) },
+        else_branch = no () => (float[1] e) { e = Neg(x) }>(c) }"""
+    np.savez(tmp_path / "w.npz", w=np.float32([5]))
+    feed = {"x": np.float32([2]), "c": np.array(True)}
+    results = run(saved(tmp_path, text), feed, tmp_path, "--params", tmp_path / "w.npz")
+    assert_same(results, [np.float32([10])])
 
 
 def test_params_replace_initializers(tmp_path):

@@ -54,6 +54,17 @@ def test_a_config_may_list_an_optional_input(serve, repository, transport):
     np.testing.assert_array_equal(client.infer("m", {"x": X, "w": -WEIGHT}, "y"), X @ -WEIGHT)
 
 
+def test_an_override_may_change_the_shape_of_a_result(serve, repository):
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+        g (float[b, 3] x, int64[1] k) => (float[b, c] y) <int64[1] k = {1}>
+        { y, places = TopK(x, k) }"""
+    (repository / "m" / "1").mkdir(parents=True)
+    onnx.save(onnx.parser.parse_model(text), repository / "m" / "1" / "model.onnx")
+    client = serve({"m/config.pbtxt": "max_batch_size: 4"}).client()
+    best = client.infer("m", {"x": X, "k": np.array([2])}, "y")
+    np.testing.assert_array_equal(best, X[:, :0:-1])
+
+
 def test_an_input_without_a_default_cannot_be_optional(serve, repository):
     write_model(repository)
     server = serve({"m/config.pbtxt": 'input { name: "x" optional: true }'}, waits=False)

@@ -79,12 +79,11 @@ void Reconcile(auto& tensor, Port& port, int64_t max_batch_size) {
   if (is_batched) CheckBatchAxis(port, max_batch_size);
   if (tensor.dims().empty() && !tensor.has_reshape()) {
     tensor.mutable_dims()->Add(port.shape.begin() + (is_batched ? 1 : 0), port.shape.end());
-    if (!is_batched || !HasKnownRank(port)) return;
+    // These only describe the usual call, so they are not enforced.
+    if (!is_batched || !HasKnownRank(port) || !tensor.dims().empty()) return;
     // Triton has no empty `dims`, so its clients send a batch of scalars as a column.
-    if (tensor.dims().empty()) {
-      tensor.add_dims(1);
-      tensor.mutable_reshape();
-    }
+    tensor.add_dims(1);
+    tensor.mutable_reshape();
   }
 
   const Shape shape = WithBatchAxis(tensor.dims(), max_batch_size);

@@ -92,8 +92,8 @@ set(schema ${PROJECT_SOURCE_DIR}/vm/module.fbs)
 set(module_tables ${GENERATED}/vm/module_generated.h)
 add_custom_command(OUTPUT ${module_tables} DEPENDS ${schema}
   COMMAND ${FLATC} --cpp --scoped-enums -o ${GENERATED}/vm ${schema})
-set(proto ${PROJECT_SOURCE_DIR}/compiler/onnx/onnx.proto)
-set(onnx_messages ${GENERATED}/compiler/onnx/onnx.pb)
+set(proto ${PROJECT_SOURCE_DIR}/compiler/frontend/onnx/file/onnx.proto)
+set(onnx_messages ${GENERATED}/compiler/frontend/onnx/file/onnx.pb)
 add_custom_command(OUTPUT ${onnx_messages}.cc ${onnx_messages}.h DEPENDS ${proto}
   COMMAND protobuf::protoc --cpp_out=lite:${GENERATED} -I${PROJECT_SOURCE_DIR} ${proto})
 add_custom_target(generated_headers DEPENDS ${module_tables} ${onnx_messages}.h)

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/graph/operator.h"
+#include "compiler/ir/graph/operator.h"
 
 namespace limber::compiler {
 

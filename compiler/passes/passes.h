@@ -4,7 +4,7 @@
 #ifndef LIMBER_COMPILER_PASSES_PASSES_H_
 #define LIMBER_COMPILER_PASSES_PASSES_H_
 
-#include "compiler/graph/nodes.h"
+#include "compiler/ir/graph/nodes.h"
 #include "vm/target.h"
 
 namespace limber::compiler {

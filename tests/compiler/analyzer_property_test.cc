@@ -7,9 +7,9 @@
 #include <random>
 #include <string>
 
-#include "compiler/arith/analyzer.h"
-#include "compiler/arith/printer.h"
-#include "compiler/loop/interpreter.h"
+#include "compiler/ir/arith/analyzer.h"
+#include "compiler/ir/arith/printer.h"
+#include "compiler/ir/loop/interpreter.h"
 
 namespace limber::compiler {
 namespace {

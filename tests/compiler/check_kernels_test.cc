@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
-#include "compiler/loop/traverse.h"
+#include "compiler/ir/loop/traverse.h"
 #include "tests/compiler/pass_testing.h"
 
 namespace limber::compiler {

@@ -1,6 +1,6 @@
 // What is proved about a kernel's writes, and so what clear-unwritten leaves alone.
 
-#include "compiler/passes/coverage.h"
+#include "compiler/analysis/coverage.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "compiler/loop/printer.h"
+#include "compiler/ir/loop/printer.h"
 #include "tests/compiler/pass_testing.h"
 
 namespace limber::compiler {

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_join.h"
-#include "compiler/loop/traverse.h"
+#include "compiler/ir/loop/traverse.h"
 #include "tests/compiler/pass_testing.h"
 
 namespace limber::compiler {

@@ -1,6 +1,6 @@
 // The loop IR interpreter, against values worked out by hand.
 
-#include "compiler/loop/interpreter.h"
+#include "compiler/ir/loop/interpreter.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "compiler/arith/printer.h"
+#include "compiler/ir/arith/printer.h"
 
 namespace limber::compiler {
 namespace {

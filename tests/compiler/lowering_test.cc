@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/arith/printer.h"
-#include "compiler/loop/printer.h"
-#include "compiler/loop/traverse.h"
+#include "compiler/ir/arith/printer.h"
+#include "compiler/ir/loop/printer.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/passes/passes.h"
 #include "gmock/gmock.h"
 #include "tests/compiler/lowering_support.h"

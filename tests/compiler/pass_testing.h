@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/graph/printer.h"
-#include "compiler/graph/traverse.h"
-#include "compiler/graph/verifier.h"
+#include "compiler/frontend/script/parser.h"
+#include "compiler/ir/graph/printer.h"
+#include "compiler/ir/graph/traverse.h"
+#include "compiler/ir/graph/verifier.h"
 #include "compiler/passes/passes.h"
-#include "compiler/script/parser.h"
 
 namespace limber::compiler {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/arith/printer.h"
-#include "compiler/passes/lifetimes.h"
+#include "compiler/analysis/lifetimes.h"
+#include "compiler/ir/arith/printer.h"
 #include "compiler/passes/passes.h"
 #include "gmock/gmock.h"
 #include "tests/compiler/lowering_support.h"

@@ -10,10 +10,10 @@
 #include <random>
 #include <vector>
 
-#include "compiler/arith/printer.h"
-#include "compiler/codegen/llvm_codegen.h"
-#include "compiler/loop/interpreter.h"
-#include "compiler/loop/scalar.h"
+#include "compiler/codegen/llvm/generate.h"
+#include "compiler/ir/arith/printer.h"
+#include "compiler/ir/loop/interpreter.h"
+#include "compiler/ir/loop/scalar.h"
 #include "vm/native_code.h"
 
 namespace limber::compiler {

@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "compiler/graph/printer.h"
-#include "compiler/graph/verifier.h"
-#include "compiler/script/parser.h"
+#include "compiler/frontend/script/parser.h"
+#include "compiler/ir/graph/printer.h"
+#include "compiler/ir/graph/verifier.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <string>
 
-#include "compiler/loop/interpreter.h"
-#include "compiler/loop/scalar.h"
-#include "compiler/ops/support.h"
+#include "compiler/ir/loop/interpreter.h"
+#include "compiler/ir/loop/scalar.h"
+#include "compiler/ops/common/support.h"
 #include "tests/compiler/pass_testing.h"
 
 namespace limber::compiler {

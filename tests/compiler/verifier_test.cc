@@ -1,6 +1,6 @@
 // Both verifiers, on programs that are built or broken by hand, as no reader would make them.
 
-#include "compiler/loop/verifier.h"
+#include "compiler/ir/loop/verifier.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

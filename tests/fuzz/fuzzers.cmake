@@ -15,16 +15,16 @@ function(add_fuzzer name function)
   optimize(fuzz_${name} 1)
 endfunction()
 
-find_sources(ir_sources compiler/arith/*.cc compiler/graph/*.cc compiler/loop/*.cc
-             compiler/ops/*.cc compiler/diagnostic.cc compiler/dimensions.cc vm/spelling.cc)
+find_sources(ir_sources compiler/ir/*.cc compiler/ops/*.cc compiler/frontend/common/*.cc
+             compiler/diagnostic.cc vm/spelling.cc)
 add_library(fuzzed_ir STATIC EXCLUDE_FROM_ALL ${ir_sources})
 target_link_libraries(fuzzed_ir PUBLIC fuzzed_values)
 optimize(fuzzed_ir 1)
 precompile(fuzzed_ir)
 
-add_fuzzer(script FuzzScript compiler/script/*.cc)
+add_fuzzer(script FuzzScript compiler/frontend/script/*.cc)
 target_link_libraries(fuzz_script PRIVATE fuzzed_ir)
-add_fuzzer(onnx FuzzOnnx compiler/onnx/*.cc vm/file.cc)
+add_fuzzer(onnx FuzzOnnx compiler/frontend/onnx/*.cc vm/file.cc)
 target_sources(fuzz_onnx PRIVATE ${onnx_messages}.cc)
 target_link_libraries(fuzz_onnx PRIVATE fuzzed_ir protobuf::libprotobuf-lite)
 precompile(fuzz_onnx)

@@ -1,8 +1,8 @@
 // Fuzzes the ONNX importer, and through it the converters and the type rules.
 
-#include "compiler/graph/printer.h"
-#include "compiler/graph/verifier.h"
-#include "compiler/onnx/importer.h"
+#include "compiler/frontend/onnx/importer.h"
+#include "compiler/ir/graph/printer.h"
+#include "compiler/ir/graph/verifier.h"
 #include "tests/fuzz/targets.h"
 
 namespace limber::fuzz {

@@ -1,9 +1,9 @@
 // Fuzzes the script parser, and through it the type rules, the verifiers and the printers.
 
 #include "compiler/diagnostic.h"
-#include "compiler/graph/printer.h"
-#include "compiler/graph/verifier.h"
-#include "compiler/script/parser.h"
+#include "compiler/frontend/script/parser.h"
+#include "compiler/ir/graph/printer.h"
+#include "compiler/ir/graph/verifier.h"
 #include "tests/fuzz/targets.h"
 
 namespace limber::fuzz {

@@ -5,10 +5,10 @@
 
 #include <limits>
 
-#include "compiler/loop/traverse.h"
-#include "compiler/schedule/flatten.h"
+#include "compiler/analysis/flatten.h"
+#include "compiler/analysis/match_attention.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/gpu/schedules.h"
-#include "compiler/schedule/match_attention.h"
 
 namespace limber::compiler {
 namespace {

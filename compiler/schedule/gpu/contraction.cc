@@ -7,11 +7,11 @@
 
 #include <utility>
 
-#include "compiler/loop/long_sum.h"
-#include "compiler/loop/traverse.h"
-#include "compiler/schedule/flatten.h"
+#include "compiler/analysis/flatten.h"
+#include "compiler/analysis/sum_of_products.h"
+#include "compiler/ir/loop/long_sum.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/gpu/schedules.h"
-#include "compiler/schedule/sum_of_products.h"
 
 namespace limber::compiler {
 namespace {

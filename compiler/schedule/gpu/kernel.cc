@@ -1,9 +1,9 @@
 // Cuts a kernel into launches. What reads no memory, such as the checks on sizes, stays on the
 // host.
 
-#include "compiler/loop/traverse.h"
-#include "compiler/schedule/find_nests.h"
-#include "compiler/schedule/flatten.h"
+#include "compiler/analysis/find_nests.h"
+#include "compiler/analysis/flatten.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/gpu/schedules.h"
 
 namespace limber::compiler {

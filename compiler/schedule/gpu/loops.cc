@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "compiler/loop/traverse.h"
-#include "compiler/schedule/find_nests.h"
-#include "compiler/schedule/flatten.h"
+#include "compiler/analysis/find_nests.h"
+#include "compiler/analysis/flatten.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/gpu/schedules.h"
 #include "limber/value.h"
 

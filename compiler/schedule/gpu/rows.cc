@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "compiler/loop/traverse.h"
-#include "compiler/schedule/flatten.h"
+#include "compiler/analysis/flatten.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/gpu/schedules.h"
 
 namespace limber::compiler {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "compiler/loop/nest.h"
+#include "compiler/ir/loop/nest.h"
 #include "vm/target.h"
 
 namespace limber::compiler {

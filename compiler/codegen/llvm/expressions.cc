@@ -1,0 +1,150 @@
+// Expressions in LLVM IR: the ones that read memory, branch or can fail.
+
+#include <algorithm>
+
+#include "compiler/codegen/llvm/emitter.h"
+#include "compiler/ir/arith/analyzer.h"
+#include "compiler/ir/arith/vector_math.h"
+
+namespace limber::compiler {
+
+llvm::Value* Emitter::Find(const KernelParameter& name) const {
+  const auto found = std::find_if(bindings_.rbegin(), bindings_.rend(),
+                                  [&](const auto& binding) { return binding.first == name; });
+  if (found != bindings_.rend()) return found->second;
+  const Expr* variable = std::get_if<Expr>(&name);
+  Fail("a kernel uses ", variable != nullptr ? (*variable)->text : std::get<Buffer>(name)->name,
+       ", which it does not define");
+}
+
+llvm::Value* Emitter::Emit(const Expr& expr) {
+  if (const auto found = computed_.find(expr); found != computed_.end()) return found->second;
+  Value* value = Compute(expr);
+  computed_.emplace(expr, value);
+  computed_order_.push_back(expr);
+  return value;
+}
+
+llvm::Value* Emitter::Compute(const Expr& expr) {
+  llvm::Type* type = arithmetic_.RegisterType(expr->dtype, expr->lanes);
+  switch (expr->kind) {
+    case ExprKind::kInteger:
+      return llvm::ConstantInt::get(type, expr->integer, IsSigned(expr->dtype));
+    case ExprKind::kReal:
+      return llvm::ConstantFP::get(type, expr->real);
+    case ExprKind::kVariable:
+      return Find(expr);
+    case ExprKind::kLoad:
+      return EmitLoad(expr);
+    case ExprKind::kCast:
+      return arithmetic_.Convert(expr[0]->dtype, expr->dtype, Emit(expr[0]));
+    case ExprKind::kReinterpret: {
+      Value* bits = arithmetic_.ToMemory(expr[0]->dtype, Emit(expr[0]));
+      return arithmetic_.FromMemory(
+          expr->dtype,
+          builder_.CreateBitCast(bits, arithmetic_.MemoryType(expr->dtype, expr->lanes)));
+    }
+    case ExprKind::kSelect: {
+      const std::array operands = {Emit(expr[0]), Emit(expr[1]), Emit(expr[2])};
+      return builder_.CreateSelect(operands[0], operands[1], operands[2]);
+    }
+    case ExprKind::kIfThenElse:
+      return EmitIfThenElse(expr);
+    case ExprKind::kSizeAdd:
+    case ExprKind::kSizeSubtract:
+    case ExprKind::kSizeMultiply:
+      return EmitSizeOperation(expr);
+    case ExprKind::kCheckedIndex:
+      return EmitCheckedIndex(expr);
+    case ExprKind::kReduce:
+      return EmitReduce(expr);
+    case ExprKind::kRamp: {
+      Value* base = Emit(Broadcast(expr[0], expr->lanes));
+      Value* stride = Emit(Broadcast(expr[1], expr->lanes));
+      return builder_.CreateAdd(base, builder_.CreateMul(builder_.CreateStepVector(type), stride));
+    }
+    case ExprKind::kBroadcast:
+      return builder_.CreateVectorSplat(expr->lanes, Emit(expr[0]));
+    case ExprKind::kReduceLanes:
+      return arithmetic_.ReduceLanes(expr->combiner, expr->dtype, Emit(expr[0]));
+    default:
+      return EmitOperation(expr);
+  }
+}
+
+llvm::Value* Emitter::EmitOperation(const Expr& expr) {
+  if (expr->lanes > 1) {
+    if (const std::optional<Expr> expanded = ExpandMath(expr)) return Emit(*expanded);
+  }
+  const DType dtype = expr[0]->dtype;
+  std::vector<Value*> operands;
+  for (const Expr& operand : expr->operands) operands.push_back(Emit(operand));
+  if (CanFail(expr)) {
+    FailIf(builder_.CreateIsNull(operands[1]), checks_.Add(expr, location_),
+           arithmetic_.Convert(dtype, DType::kInt64, operands[0]), builder_.getInt64(0));
+  }
+  return arithmetic_.Compute(expr->kind, dtype, operands);
+}
+
+llvm::Value* Emitter::EmitSizeOperation(const Expr& expr) {
+  const bool is_signed = IsSigned(expr->dtype);
+  auto intrinsic =
+      is_signed ? llvm::Intrinsic::smul_with_overflow : llvm::Intrinsic::umul_with_overflow;
+  if (expr.Is(ExprKind::kSizeAdd)) {
+    intrinsic =
+        is_signed ? llvm::Intrinsic::sadd_with_overflow : llvm::Intrinsic::uadd_with_overflow;
+  } else if (expr.Is(ExprKind::kSizeSubtract)) {
+    intrinsic =
+        is_signed ? llvm::Intrinsic::ssub_with_overflow : llvm::Intrinsic::usub_with_overflow;
+  }
+  Value* a = Emit(expr[0]);
+  Value* b = Emit(expr[1]);
+  Value* result = builder_.CreateIntrinsic(intrinsic, {a->getType()}, {a, b});
+  FailIf(builder_.CreateExtractValue(result, 1), checks_.Add(expr, location_),
+         arithmetic_.Convert(expr->dtype, DType::kInt64, a),
+         arithmetic_.Convert(expr->dtype, DType::kInt64, b));
+  return builder_.CreateExtractValue(result, 0);
+}
+
+llvm::Value* Emitter::EmitCheckedIndex(const Expr& expr) {
+  Value* is_outside = Emit(Or(Less(expr[0], expr[1]), LessEqual(expr[2], expr[0])));
+  FailIf(is_outside, checks_.Add(expr, location_), Emit(expr[0]), Emit(expr[2]));
+  return Emit(expr[0]);
+}
+
+llvm::Value* Emitter::EmitIfThenElse(const Expr& expr) {
+  Value* condition = Emit(expr[0]);
+  const auto if_true = [&] { return Emit(expr[1]); };
+  const auto if_false = [&] { return Emit(expr[2]); };
+  if (LanesOf(condition) == 1) return Choose(condition, if_true, if_false);
+  llvm::Type* type = arithmetic_.RegisterType(expr->dtype, expr->lanes);
+  Value* true_value = Masked(condition, type, if_true);
+  Value* false_value = Masked(builder_.CreateNot(condition), type, if_false);
+  return builder_.CreateSelect(condition, true_value, false_value);
+}
+
+llvm::Value* Emitter::EmitLoad(const Expr& access) {
+  Value* address = AddressOf(access);
+  llvm::Type* type = arithmetic_.MemoryType(access->dtype, access->lanes);
+  const llvm::Align alignment(ByteSize(access->dtype));
+  Value* zero = llvm::Constant::getNullValue(type);
+  Value* stored = nullptr;
+  if (LanesOf(address) > 1) {
+    stored = builder_.CreateMaskedGather(type, address, alignment, mask_, zero);
+  } else if (access->lanes > 1 && mask_ != nullptr) {
+    stored = builder_.CreateMaskedLoad(type, address, alignment, mask_, zero);
+  } else {
+    stored = builder_.CreateAlignedLoad(type, address, alignment);
+  }
+  return arithmetic_.FromMemory(access->dtype, stored);
+}
+
+llvm::Value* Emitter::AddressOf(const Expr& access) {
+  const Buffer& buffer = access->buffer;
+  const Expr index = FlattenIndex(access->operands, buffer->shape);
+  const bool is_contiguous = index.Is(ExprKind::kRamp) && index[1].IsLiteral(1);
+  return builder_.CreateGEP(arithmetic_.MemoryType(buffer->dtype), Find(buffer),
+                            Emit(is_contiguous ? index[0] : index));
+}
+
+}  // namespace limber::compiler

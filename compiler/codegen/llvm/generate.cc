@@ -1,0 +1,92 @@
+// Builds and optimises the LLVM module for a set of kernels.
+
+#include "compiler/codegen/llvm/generate.h"
+
+#include "compiler/codegen/llvm/emitter.h"
+#include "compiler/ir/interrupt.h"
+#include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/raw_ostream.h"
+#include "vm/executable.h"
+#include "vm/llvm_interrupt.h"
+
+namespace limber::compiler {
+namespace {
+
+// Schedules have already vectorised and unrolled, so LLVM has only to tidy up. Its own vectorisers
+// and unroller would take most of the compile time, and would need to know the CPU.
+constexpr const char* kPasses =
+    "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
+    "loop-mssa(licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
+
+void DeclareHelper(llvm::Module& module, const PrimFunc& helper) {
+  llvm::IRBuilder<> builder(module.getContext());
+  std::vector<llvm::Type*> types;
+  for (const KernelParameter& parameter : helper.parameters) {
+    const Expr* scalar = std::get_if<Expr>(&parameter);
+    types.push_back(scalar == nullptr ? builder.getPtrTy()
+                                      : Arithmetic(builder).RegisterType((*scalar)->dtype));
+  }
+  NewFunction(module, KernelSymbol(helper.name), types, false);
+}
+
+void Define(llvm::Module& module, const PrimFunc& kernel, CheckTable& checks,
+            DeviceSource* device_source) {
+  llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
+  const std::string symbol = KernelSymbol(kernel.name);
+  llvm::Function* function = kernel.is_helper
+                                 ? module.getFunction(symbol)
+                                 : NewFunction(module, symbol, {pointer, pointer}, true);
+  const LoopLengths lengths(kernel.body);
+  Emitter emitter(function, kernel.is_helper ? nullptr : function->getArg(1), lengths, checks,
+                  device_source);
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    if (kernel.is_helper) {
+      emitter.Bind(kernel.parameters[i], function->getArg(i));
+    } else {
+      emitter.BindSlot(kernel.parameters[i], function->getArg(0), i);
+    }
+  }
+  emitter.Finish(kernel.body);
+}
+
+void Optimize(llvm::Module& module) {
+  std::string faults;
+  llvm::raw_string_ostream stream(faults);
+  if (llvm::verifyModule(module, &stream)) Fail("internal error: invalid LLVM IR: ", faults);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = LLVMRunPasses(llvm::wrap(&module), kPasses, nullptr, options);
+  LLVMDisposePassBuilderOptions(options);
+  if (error != nullptr) Fail("internal error: ", llvm::toString(llvm::unwrap(error)));
+}
+
+}  // namespace
+
+std::string KernelSymbol(const std::string& kernel_name) {
+  return std::string(vm::kKernelPrefix) + kernel_name;
+}
+
+std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,
+                            DeviceSource* device_source) {
+  llvm::LLVMContext context;
+  llvm::Module module("kernels", context);
+  for (const PrimFunc& kernel : kernels) {
+    if (kernel.is_helper) DeclareHelper(module, kernel);
+  }
+  for (const PrimFunc& kernel : kernels) {
+    StopIfInterrupted();
+    Locating(kernel.location, [&] { Define(module, kernel, checks, device_source); });
+  }
+  vm::InterruptGate gate(module);
+  Optimize(module);
+  StopIfInterrupted();
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(module, stream);
+  return bitcode;
+}
+
+}  // namespace limber::compiler

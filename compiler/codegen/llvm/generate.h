@@ -1,0 +1,25 @@
+// Loop IR to LLVM bitcode. The bitcode names no CPU, so the loader can compile it for any.
+
+#ifndef LIMBER_COMPILER_CODEGEN_LLVM_GENERATE_H_
+#define LIMBER_COMPILER_CODEGEN_LLVM_GENERATE_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/codegen/device/device_source.h"
+#include "compiler/ir/loop/checks.h"
+#include "compiler/ir/loop/nodes.h"
+
+namespace limber::compiler {
+
+// The symbol under which a kernel is exported. It cannot clash with one of the C library's.
+std::string KernelSymbol(const std::string& kernel_name);
+
+// Optimised bitcode in which each kernel, helpers aside, follows the kernel ABI. Every way in
+// which one can fail is added to `checks`, and the body of every launch to `device_source`.
+std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,
+                            DeviceSource* device_source = nullptr);
+
+}  // namespace limber::compiler
+
+#endif  // LIMBER_COMPILER_CODEGEN_LLVM_GENERATE_H_

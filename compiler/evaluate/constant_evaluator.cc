@@ -1,0 +1,117 @@
+// Estimates a kernel's work, and runs it in the interpreter or as native code.
+
+#include "compiler/evaluate/constant_evaluator.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "compiler/codegen/llvm/generate.h"
+#include "compiler/ir/arith/traverse.h"
+#include "compiler/ir/interrupt.h"
+#include "compiler/ir/loop/interpreter.h"
+#include "compiler/ir/loop/printer.h"
+#include "compiler/ir/loop/traverse.h"
+#include "limber/value.h"
+
+namespace limber::compiler {
+namespace {
+
+// Work is counted in iterations. Interpreting this many takes about as long as compiling a kernel.
+constexpr double kLargestInterpretedWork = 1 << 16;
+constexpr double kLargestWork = 0x1p32;
+
+// `values` has the scalar parameters, and the last value of each enclosing loop's variable.
+double Iterations(const Expr& variable, const Expr& extent, ExprMap<Expr>& values) {
+  const std::optional<Expr> count = Evaluate(Substitute(extent, values));
+  if (!count) return std::numeric_limits<double>::infinity();
+  const int64_t iterations = std::max<int64_t>((*count)->integer, 1);
+  values.insert_or_assign(variable, iterations - 1);
+  return static_cast<double>(iterations);
+}
+
+double Work(const Expr& root, ExprMap<Expr>& values) {
+  double work = 0;
+  Replace(root, [&](const Expr& expr) -> std::optional<Expr> {
+    if (!expr.Is(ExprKind::kReduce)) return std::nullopt;
+    const double iterations = Iterations(expr[0], expr[1], values);
+    work += iterations * (1 + Work(expr[2], values));
+    return expr;
+  });
+  return work;
+}
+
+double Work(const Body& body, ExprMap<Expr>& values) {
+  double work = 1;
+  for (const Stmt& stmt : body) {
+    const auto* loop = stmt.As<For>();
+    const double repeats = loop == nullptr ? 1 : Iterations(loop->variable, loop->extent, values);
+    const auto add_expr = [&](const Expr& expr) {
+      work += Work(expr, values);
+      return expr;
+    };
+    MapChildren(stmt, add_expr, [&](const Body& nested) {
+      work += repeats * Work(nested, values);
+      return Body();
+    });
+  }
+  return work;
+}
+
+bool Succeeds(vm::KernelFunction function, vm::Slot* slots) {
+  vm::KernelContext context = vm::SerialContext();
+  context.poll = [](vm::KernelContext* /*context*/) {
+    return InterruptScope::Check().ok() ? vm::kKernelOk : vm::kInterrupted;
+  };
+  const int32_t status = function(slots, &context);
+  StopIfInterrupted();
+  return status == vm::kKernelOk;
+}
+
+}  // namespace
+
+vm::KernelFunction ConstantEvaluator::Compiled(PrimFunc kernel) {
+  kernel.name = "fold";
+  const auto [entry, is_new] = compiled_.emplace(Print(kernel), nullptr);
+  if (!is_new) return entry->second;
+  const absl::StatusOr<vm::Target> host = vm::FindTarget("native");
+  if (!host.ok()) return nullptr;
+  CheckTable checks;
+  const auto object = vm::CompileBitcode(GenerateBitcode({kernel}, checks), *host);
+  if (!object.ok()) return nullptr;
+  absl::StatusOr<vm::LoadedCode> code = vm::LoadedCode::Load(*object);
+  if (!code.ok()) return nullptr;
+  entry->second = code->Find(KernelSymbol(kernel.name)).value_or(nullptr);
+  code_.push_back(*std::move(code));
+  return entry->second;
+}
+
+bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {
+  std::vector<vm::Slot> slots(1);  // The first is for the interpreter's state.
+  ExprMap<Expr> values;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Expr* parameter = std::get_if<Expr>(&kernel.parameters[i]);
+    if (parameter == nullptr) {
+      slots.push_back({.address = operands[i].tensor().data()});
+      continue;
+    }
+    const std::optional<Expr> value = Evaluate(Cast((*parameter)->dtype, operands[i].scalar()));
+    if (!value) return false;
+    values.emplace(*parameter, *value);
+    slots.push_back(value->Is(ExprKind::kReal) ? vm::Slot{.real = (*value)->real}
+                                               : vm::Slot{.integer = (*value)->integer});
+  }
+
+  const double work = Work(kernel.body, values);
+  if (work > kLargestWork) return false;
+  if (work > kLargestInterpretedWork) {
+    const vm::KernelFunction function = Compiled(kernel);
+    return function != nullptr && Succeeds(function, slots.data() + 1);
+  }
+  CheckTable checks;
+  const vm::HostKernel interpreted = InterpretedKernel(kernel, checks);
+  slots[0].address = interpreted.state.get();
+  return Succeeds(interpreted.function, slots.data());
+}
+
+}  // namespace limber::compiler

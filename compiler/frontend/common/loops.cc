@@ -1,0 +1,226 @@
+// The steps' outputs are appended, flat, to the growing buffers that serve as KV caches. An output
+// whose shape cannot be told from outside is also carried, so that the last one gives it.
+
+#include "compiler/frontend/common/loops.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/ir/arith/traverse.h"
+#include "compiler/ops/common/support.h"
+
+namespace limber::compiler::onnx {
+namespace {
+
+using Step = absl::FunctionRef<LoopValues(const Expr&, const Atoms&)>;
+
+// A tensor's type as seen from outside the loop, where some of its sizes may vary.
+struct Outline {
+  DType dtype;
+  std::vector<std::optional<Expr>> sizes;
+
+  static Outline Of(const Atom& tensor) {
+    return {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}};
+  }
+  bool varies() const { return !std::ranges::all_of(sizes, &std::optional<Expr>::has_value); }
+
+  Type WithNewSymbols(Builder& builder) const {
+    Exprs shape;
+    for (const std::optional<Expr>& size : sizes)
+      shape.push_back(size ? *size : builder.NewSymbol("carried"));
+    return Type::Tensor(dtype, std::move(shape));
+  }
+};
+
+class LoopBuilder {
+ public:
+  LoopBuilder(Builder& builder, const LoopBounds& bounds, Atoms initial, Step step)
+      : builder_(builder),
+        bounds_(bounds),
+        initial_(std::move(initial)),
+        carried_count_(initial_.size()),
+        step_(step) {
+    for (const Atom& value : initial_) {
+      // What starts empty is meant to grow, and a step may make no sense for the size 0.
+      std::ranges::replace(carried_.emplace_back(Outline::Of(value)).sizes, std::optional<Expr>(0),
+                           std::nullopt);
+    }
+  }
+
+  LoopValues Build() {
+    while (!TryStep()) continue;
+    for (const Outline& output : outputs_) {
+      buffers_.push_back(CallCache(
+          "create", {Zeros(output.dtype, {0}), Atom::Shape({1}), Atom::Scalar(0)}, Type()));
+      if (!output.varies()) continue;
+      Exprs shape;
+      for (const std::optional<Expr>& size : output.sizes) shape.push_back(size.value_or(0));
+      initial_.push_back(Zeros(output.dtype, shape));
+      carried_.push_back(output);
+    }
+    return Finish(CallWith(Define(), 0, initial_));
+  }
+
+ private:
+  Atom Zeros(DType dtype, const Exprs& shape) {
+    return builder_.Call("zeros", {Atom::Shape(shape), Atom::OfDType(dtype)});
+  }
+
+  Atom CallCache(const std::string& name, Atoms arguments, Type result) {
+    return builder_.Call("call_pure_packed",
+                         {Atom::String("vm.builtin.attention_kv_cache_" + name),
+                          Atom::Tuple(std::move(arguments)), Atom::OfType(std::move(result))});
+  }
+
+  Atom CallWith(const Atom& loop, const Expr& number, Atoms values) {
+    values.insert(values.begin(), Atom::Scalar(number));
+    return builder_.Call("call", {loop, Atom::Tuple(std::move(values))});
+  }
+
+  Atoms NewParameters() {
+    Atoms parameters = {
+        builder_.NewVariable("step", Type::ScalarWithValue(builder_.NewSymbol("steps")))};
+    for (const Outline& outline : carried_)
+      parameters.push_back(builder_.NewVariable("value", outline.WithNewSymbols(builder_)));
+    return parameters;
+  }
+
+  LoopValues EmitStep(const Atoms& parameters) {
+    const auto first = parameters.begin() + 1;
+    LoopValues values =
+        step_(parameters[0].scalar(), {first, first + static_cast<ptrdiff_t>(carried_count_)});
+    if (values.carried.size() != carried_count_)
+      Fail("the body carries ", values.carried.size(), " values, not ", carried_count_);
+    return values;
+  }
+
+  // Builds a step and throws it away. Returns whether it kept every size that was thought fixed.
+  bool TryStep() {
+    bool holds = true;
+    LoopValues values;
+    const Atoms parameters = NewParameters();
+    builder_.BuildBlock(parameters, [&] {
+      values = EmitStep(parameters);
+      for (size_t i = 0; i < carried_count_; ++i) {
+        const Atom& next = values.carried[i];
+        std::vector<std::optional<Expr>>& sizes = carried_[i].sizes;
+        if (next.dtype() != carried_[i].dtype || next.rank() != std::ssize(sizes)) {
+          Fail("a carried value cannot change its dtype or rank, but ",
+               ToString(initial_[i].type()), " becomes ", ToString(next.type()));
+        }
+        for (int axis = 0; axis < next.rank(); ++axis) {
+          if (!sizes[axis] || builder_.analyzer().CanProveEqual(*sizes[axis], next.shape()[axis]))
+            continue;
+          sizes[axis].reset();
+          holds = false;
+        }
+      }
+      return Atom();
+    });
+    outputs_.clear();
+    const auto is_outside = [&](const Expr& symbol) { return builder_.IsDefined(symbol); };
+    for (const Atom& output : values.outputs) {
+      for (std::optional<Expr>& size : outputs_.emplace_back(Outline::Of(output)).sizes) {
+        if (!std::ranges::all_of(FreeVariables(*size), is_outside)) size.reset();
+      }
+    }
+    return holds;
+  }
+
+  Atom EmitStepAndRepeat(const Atom& loop, const Atoms& parameters) {
+    const Expr& number = parameters[0].scalar();
+    auto [next, outputs] = EmitStep(parameters);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      CallCache("append", {buffers_[i], builder_.Call("flatten", {outputs[i]})}, Type());
+      if (!outputs_[i].varies()) continue;
+      const Exprs& before = parameters[1 + next.size()].shape();
+      for (int axis = 0; axis < outputs[i].rank(); ++axis) {
+        const Expr& size = outputs[i].shape()[axis];
+        builder_.Require(Or(Equal(number, 0), Equal(size, before[axis])),
+                         "a loop's output has the size {0} in one step, but had {1}", size,
+                         before[axis]);
+      }
+      next.push_back(outputs[i]);
+    }
+    return CallWith(loop, number + 1, std::move(next));
+  }
+
+  Atom GoesOn(const Atoms& parameters) {
+    const Expr has_steps =
+        bounds_.count ? Less(parameters[0].scalar(), *bounds_.count) : Boolean(true);
+    if (!bounds_.has_condition) return Atom::Scalar(has_steps);
+    const Atom condition = Reshape(builder_, parameters[1], {});
+    return bounds_.count
+               ? builder_.Call("logical_and",
+                               {condition, ScalarTensor(builder_, has_steps, DType::kBool)})
+               : condition;
+  }
+
+  // It returns the number of steps as a shape, and then the carried values.
+  Atom Define() {
+    const Atoms parameters = NewParameters();
+    std::vector<Type> results = {Type::ShapeOfRank(1)};
+    for (const Atom& value : initial_)
+      results.push_back(Type::TensorOfRank(value.dtype(), value.rank()));
+    const Atom loop = builder_.NewVariable(
+        "loop", Type::Callable(Atom::Tuple(parameters).type().fields, Type::Tuple(results), true));
+    const Location location = builder_.location();
+    Block body = builder_.BuildBlock(parameters, [&] {
+      const Atom goes_on = GoesOn(parameters);
+      Block again = builder_.BuildBlock({}, [&] { return EmitStepAndRepeat(loop, parameters); });
+      Atoms last = parameters;
+      last[0] = Atom::Shape({parameters[0].scalar()});
+      builder_.set_location(location);
+      return builder_.If(goes_on, std::move(again), {.result = Atom::Tuple(std::move(last))});
+    });
+    builder_.Emit({loop, FindOperator("function"), {}, {std::move(body)}, location});
+    return loop;
+  }
+
+  LoopValues Finish(const Atom& result) {
+    const Expr steps = bounds_.has_condition
+                           ? builder_.WithSymbols(builder_.Field(result, 0)).shape()[0]
+                           : builder_.analyzer().Simplify(Max(bounds_.count.value_or(0), 0));
+    LoopValues values;
+    for (int i = 0; i < std::ssize(carried_); ++i) {
+      values.carried.push_back(
+          builder_.MatchCast(builder_.Field(result, i + 1), carried_[i].WithNewSymbols(builder_)));
+    }
+    size_t last_output = carried_count_;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const Type step = outputs_[i].varies() ? values.carried[last_output++].type()
+                                             : outputs_[i].WithNewSymbols(builder_);
+      Exprs shape = *step.dimensions;
+      shape.insert(shape.begin(), steps);
+      const Atom flat = CallCache("view", {buffers_[i]},
+                                  Type::Tensor(outputs_[i].dtype, {Simplify(Product(shape))}));
+      values.outputs.push_back(Reshape(builder_, flat, shape));
+    }
+    values.carried.resize(carried_count_);
+    return values;
+  }
+
+  Builder& builder_;
+  const LoopBounds& bounds_;
+  Atoms initial_;
+  const size_t carried_count_;  // Those that `step_` knows of.
+  const Step step_;
+  std::vector<Outline> carried_;
+  std::vector<Outline> outputs_;
+  Atoms buffers_;
+};
+
+}  // namespace
+
+LoopValues BuildLoop(Builder& builder, const LoopBounds& bounds, const Atoms& initial, Step step) {
+  return LoopBuilder(builder, bounds, initial, step).Build();
+}
+
+Atom SliceAt(Builder& builder, const Atom& tensor, int axis, const Expr& position) {
+  return builder.Call("take",
+                      {tensor, ScalarTensor(builder, position, DType::kInt64), Atom::Scalar(axis)});
+}
+
+}  // namespace limber::compiler::onnx

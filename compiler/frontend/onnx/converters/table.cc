@@ -1,0 +1,37 @@
+// The table of converters.
+
+#include <unordered_map>
+
+#include "compiler/frontend/onnx/converters/converter.h"
+
+namespace limber::compiler::onnx {
+namespace {
+
+constexpr Converters (*kFamilies[])() = {
+    ControlConverters,      SearchingConverters,      WritingConverters,
+    ElementwiseConverters,  ShapeConverters,          CreationConverters,
+    IndexingConverters,     ReductionConverters,      NeuralNetworkConverters,
+    AttentionConverters,    LossConverters,           ProductConverters,
+    SignalConverters,       RecurrentConverters,      LinearAttentionConverters,
+    DeterminantConverters,  RandomConverters,         PackedConverters,
+    FusedConverters,        FusedAttentionConverters, ConvolutionConverters,
+    PoolingConverters,      NormalizationConverters,  ResizeConverters,
+    GridConverters,         BlockConverters,          DetectionConverters,
+    QuantizationConverters,
+};
+
+}  // namespace
+
+const Convert* FindConverter(const std::string& type) {
+  static const auto& table = *[] {
+    auto* all = new std::unordered_map<std::string, Convert>;
+    for (const auto family : kFamilies) {
+      for (const Converter& converter : family()) all->emplace(converter.type, converter.convert);
+    }
+    return all;
+  }();
+  const auto found = table.find(type);
+  return found == table.end() ? nullptr : &found->second;
+}
+
+}  // namespace limber::compiler::onnx

@@ -1,0 +1,81 @@
+// An ONNX model as plain data, so that only its reader sees protobuf.
+
+#ifndef LIMBER_COMPILER_FRONTEND_ONNX_FILE_MODEL_H_
+#define LIMBER_COMPILER_FRONTEND_ONNX_FILE_MODEL_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/onnx/file/external_data.h"
+#include "compiler/frontend/onnx/file/problems.h"
+#include "compiler/ir/graph/nodes.h"
+#include "limber/compile_options.h"
+
+namespace limber::compiler::onnx {
+
+struct Graph;
+
+struct Attribute {
+  // A number, a string, a tensor, or a tuple of numbers or strings. Any other kind is None.
+  Atom value;
+  std::shared_ptr<const Graph> graph = nullptr;
+  std::string reference = {};  // In a function: the caller's attribute that this stands for.
+};
+using Attributes = std::map<std::string, Attribute>;
+
+struct Node {
+  std::string name;                  // Its first output's, if the file gives none.
+  std::string type;                  // With its domain in front, unless that is the default one.
+  std::vector<std::string> inputs;   // An empty name leaves an optional input out,
+  std::vector<std::string> outputs;  // and likewise an output.
+  Attributes attributes;
+};
+
+struct Graph {
+  std::vector<std::string> inputs;  // Without those that have an initializer.
+  Atoms weights;                    // Named constants.
+  std::vector<Node> nodes;
+  std::vector<std::string> outputs;
+  std::set<std::string> vector_inputs = {};  // Those that are declared to have rank 1.
+};
+
+// An operator that the model defines.
+struct LocalFunction {
+  int64_t opset = 0;
+  Graph body;
+  std::set<std::string> attribute_names;
+  Attributes defaults;
+};
+
+struct Model {
+  int64_t opset = 0;  // Of the default domain.
+  Atoms inputs;       // Variables. Dimensions that share a label share a symbol.
+  // Variables for the inputs that have a default, which is the weight of the same name.
+  Atoms optional_inputs = {};
+  Graph graph;
+  std::set<std::string> initializer_names = {};    // In every graph.
+  std::map<std::string, LocalFunction> functions;  // By the type of the nodes that call them.
+};
+
+// Throws CompileError if `bytes` is not a model. A tensor or an input that cannot be used is added
+// to `problems` and left out. `replacements` take the place of the initializers of their names.
+Model ReadModel(std::string_view bytes, const ExternalData& external,
+                const std::vector<Weight>& replacements, Problems& problems);
+
+// The paths of the files that ReadModel would read. Throws CompileError.
+std::set<std::string> ExternalFiles(std::string_view bytes, const ExternalData& external);
+
+// The dtype for one of ONNX's element type numbers. Throws CompileError if there is none.
+DType DTypeFromCode(int64_t code);
+
+// An uninitialised constant, for the caller to fill before anything else sees it.
+Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string name = "");
+
+}  // namespace limber::compiler::onnx
+
+#endif  // LIMBER_COMPILER_FRONTEND_ONNX_FILE_MODEL_H_

@@ -1,0 +1,278 @@
+// Walks each graph in order, and hands each node to its converter. A function is emitted in place
+// at each call, since its types depend on the call's.
+
+#include "compiler/frontend/onnx/graphs.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/frontend/onnx/converters/converter.h"
+#include "compiler/frontend/onnx/size_namer.h"
+#include "compiler/ops/common/support.h"
+#include "limber/value.h"
+
+namespace limber::compiler::onnx {
+namespace {
+
+constexpr int kDeepestNesting = 32;
+// A small file can call functions, and nest loops, into a very large program.
+constexpr int64_t kMostInnerNodes = 250'000;
+
+// Abandons the node that holds a graph, once a problem inside it has been noted.
+struct InnerProblem {};
+
+struct Scope {
+  const Scope* outer = nullptr;  // A function sees no value of its caller's.
+  int depth = 0;
+  int64_t opset = 0;
+  const Attributes* arguments = nullptr;  // Of the function that this is in.
+  std::string prefix = {};                // Of its nodes' names.
+  bool precedes_product = false;          // Of the node in hand.
+  std::unordered_map<std::string, Atom> values = {};
+
+  const Atom* Find(const std::string& name) const {
+    const auto found = values.find(name);
+    return found != values.end() ? &found->second : outer != nullptr ? outer->Find(name) : nullptr;
+  }
+
+  void Define(const std::string& name, const Atom& value) {
+    if (!values.emplace(name, value).second) Fail("the value \"", name, "\" is defined twice");
+  }
+};
+
+// `node` with the function's arguments in place of its references. One that is absent is left out.
+Node Resolved(Node node, const Scope& scope) {
+  node.name = scope.prefix + node.name;
+  Attributes attributes;
+  for (auto& [name, attribute] : node.attributes) {
+    if (attribute.reference.empty()) {
+      attributes.emplace(name, std::move(attribute));
+    } else if (scope.arguments == nullptr) {
+      Fail("the attribute ", name, " refers to a function's, but is in no function");
+    } else if (const auto given = scope.arguments->find(attribute.reference);
+               given != scope.arguments->end()) {
+      attributes.emplace(name, given->second);
+    }
+  }
+  node.attributes = std::move(attributes);
+  return node;
+}
+
+// What to do about an operator that has no converter.
+const char* Advice(std::string_view type) {
+  if (type.starts_with("com.microsoft."))
+    return "export the model without ONNX Runtime's optimiser";
+  if (type.starts_with("ai.onnx.")) return "only models of tensor operators can be compiled";
+  if (type.find('.') != type.npos) return "define it in the model, as a local function";
+  if (type.find("Sequence") != type.npos || type.starts_with("Optional"))
+    return "export with tensors in place of lists and optional values";
+  return "move this step out of the model, or write it with other operators";
+}
+
+class Emitter {
+ public:
+  Emitter(const Model& model, const Path& path, Builder& builder, Problems& problems)
+      : model_(model),
+        path_(path),
+        builder_(builder),
+        problems_(problems),
+        tracker_(builder),
+        sizes_(builder, path) {}
+
+  Atom EmitMain() {
+    Scope scope = {.opset = model_.opset};
+    for (const Atom& input : model_.inputs) {
+      input_sizes_.insert(input.shape().begin(), input.shape().end());
+      scope.Define(input.text(), input);
+      builder_.Name(input.text(), input);
+    }
+    EmitNodes(model_.graph, scope);
+    problems_.ThrowIfAny();
+    const Atoms results = Outputs(model_.graph, scope);
+    return results.size() == 1 ? results[0] : Atom::Tuple(results);
+  }
+
+ private:
+  // Returns whether every node was emitted.
+  bool EmitNodes(const Graph& graph, Scope& scope) {
+    for (const Atom& weight : graph.weights) scope.Define(weight.text(), weight);
+    bool is_whole = true;
+    const bool ends_before_product = scope.precedes_product;
+    const auto is_product = [&](const Node& node) { return MayHoldProduct(node); };
+    auto products_left = std::ranges::count_if(graph.nodes, is_product);
+    for (const Node& node : graph.nodes) {
+      if (is_product(node)) --products_left;
+      scope.precedes_product = ends_before_product || products_left > 0;
+      bool is_emitted = false;
+      problems_.Attempt("node", scope.prefix + node.name,
+                        [&] { is_emitted = EmitNode(Resolved(node, scope), scope); });
+      if (!is_emitted) NoteUnsupportedWithin(node, scope.prefix, scope.depth);
+      is_whole &= is_emitted;
+    }
+    return is_whole;
+  }
+
+  bool MayHoldProduct(const Node& node) const {
+    constexpr std::string_view kStems[] = {"MatMul", "Gemm", "Conv", "Einsum", "Attention"};
+    const auto names_it = [&](std::string_view stem) { return node.type.find(stem) != stem.npos; };
+    const auto is_graph = [](const auto& attribute) { return attribute.second.graph != nullptr; };
+    return std::ranges::any_of(kStems, names_it) || model_.functions.contains(node.type) ||
+           std::ranges::any_of(node.attributes, is_graph);
+  }
+
+  void RequireSupported(const Node& node) const {
+    if (FindConverter(node.type) == nullptr && !model_.functions.contains(node.type))
+      Fail("the operator ", node.type, " is not supported; ", Advice(node.type));
+  }
+
+  // What a node holds or calls belongs in the one error too, even if it was never reached.
+  void NoteUnsupportedWithin(const Node& node, const std::string& prefix, int depth) {
+    const auto search = [&](const Graph& graph, const std::string& inner_prefix) {
+      if (depth > kDeepestNesting || !searched_.insert(&graph).second) return;
+      for (const Node& inner : graph.nodes) {
+        problems_.Attempt("node", inner_prefix + inner.name, [&] { RequireSupported(inner); });
+        NoteUnsupportedWithin(inner, inner_prefix, depth + 1);
+      }
+    };
+    for (const auto& [name, attribute] : node.attributes) {
+      if (attribute.graph != nullptr) search(*attribute.graph, prefix);
+    }
+    if (const auto function = model_.functions.find(node.type); function != model_.functions.end())
+      search(function->second.body, prefix + node.name + "/");
+  }
+
+  static Atoms Outputs(const Graph& graph, const Scope& scope) {
+    Atoms results;
+    for (const std::string& name : graph.outputs) {
+      const Atom* value = scope.Find(name);
+      if (value == nullptr || value->IsNone()) Fail("nothing computes the output \"", name, "\"");
+      results.push_back(*value);
+    }
+    return results;
+  }
+
+  Atoms EmitInner(const Graph& graph, const Atoms& inputs, Scope scope) {
+    if (scope.depth > kDeepestNesting)
+      Fail("graphs and functions nest beyond the limit of ", kDeepestNesting);
+    inner_nodes_ += std::ssize(graph.nodes) + 1;
+    if (inner_nodes_ > kMostInnerNodes)
+      Fail("graphs and functions expand beyond the limit of ", kMostInnerNodes, " nodes");
+    if (inputs.size() != graph.inputs.size())
+      Fail("its graph takes ", graph.inputs.size(), " inputs, but is given ", inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      // A loop's number and condition may be declared as either.
+      const bool widens = graph.vector_inputs.contains(graph.inputs[i]) && inputs[i].rank() == 0;
+      scope.Define(graph.inputs[i], widens ? Reshape(builder_, inputs[i], {1}) : inputs[i]);
+    }
+    const Location location = builder_.location();
+    if (!EmitNodes(graph, scope)) throw InnerProblem();
+    builder_.set_location(location);
+    return Outputs(graph, scope);
+  }
+
+  Atom EmitCall(const Node& node, const LocalFunction& function, Atoms inputs, const Scope& scope) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (!function.attribute_names.contains(name)) Fail("the function has no attribute ", name);
+    }
+    Attributes arguments = node.attributes;
+    arguments.insert(function.defaults.begin(), function.defaults.end());
+    inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
+    return Atom::Tuple(EmitInner(function.body, inputs,
+                                 {nullptr, scope.depth + 1, function.opset, &arguments,
+                                  node.name + "/", scope.precedes_product}));
+  }
+
+  // The path is chosen when the call starts, so `condition` must be safe to compute then.
+  bool TryAssuming(const Expr& condition) const {
+    const auto is_given = [&](const Expr& symbol) { return input_sizes_.contains(symbol); };
+    const bool is_taken = path_.assumptions != nullptr && DataChecks(condition).empty() &&
+                          std::ranges::all_of(FreeVariables(condition), is_given);
+    if (is_taken && std::ranges::count(*path_.assumptions, condition) == 0)
+      path_.assumptions->push_back(condition);
+    return is_taken;
+  }
+
+  Atom EmitOperator(const Node& node, const Convert& convert, Atoms inputs, const Scope& scope) {
+    const auto import = [&](const Graph& graph, const Atoms& given) {
+      return EmitInner(graph, given,
+                       {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix,
+                        scope.precedes_product});
+    };
+    // Only products gain enough from simple sizes to be worth a second path.
+    const auto assume = [&](const Expr& condition) {
+      return scope.precedes_product && TryAssuming(condition);
+    };
+    NodeView view(node, scope.opset, std::move(inputs), builder_, tracker_, import, assume);
+    const Atom result = convert(view);
+    for (const std::string& unread : view.Unread()) {
+      problems_.Add(
+          "node", node.name,
+          absl::StrCat(node.type, ": ", unread, " is not supported in opset ", scope.opset));
+    }
+    return result;
+  }
+
+  // Returns false if an earlier problem is the likely reason that it cannot be.
+  bool EmitNode(const Node& node, Scope& scope) {
+    const auto function = model_.functions.find(node.type);
+    const Convert* convert = FindConverter(node.type);
+    RequireSupported(node);
+    Atoms inputs;
+    for (const std::string& name : node.inputs) {
+      const Atom* value = name.empty() ? nullptr : scope.Find(name);
+      if (value == nullptr && !name.empty()) {
+        if (!problems_.empty()) return false;
+        Fail("no input, initializer or node gives the value \"", name,
+             "\", or it depends on itself");
+      }
+      inputs.push_back(value != nullptr ? *value : Atom());
+    }
+    builder_.set_location({.node = node.name, .operation = node.type});
+    try {
+      const Atom result = function != model_.functions.end()
+                              ? EmitCall(node, function->second, inputs, scope)
+                              : EmitOperator(node, *convert, inputs, scope);
+      DefineOutputs(node, inputs, result, scope);
+    } catch (const CompileError& error) {
+      Fail(node.type, ": ", error.what());
+    } catch (const InnerProblem&) {
+      return false;
+    }
+    return true;
+  }
+
+  void DefineOutputs(const Node& node, const Atoms& inputs, const Atom& result, Scope& scope) {
+    const Atoms results = result.Is(Atom::Kind::kTuple) ? result.fields() : Atoms{result};
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= results.size()) Fail("output ", i, " is not supported");
+      const Atom value = tracker_.Shortcut(sizes_.Simplified(results[i], inputs));
+      scope.Define(node.outputs[i], value);
+      // A name must not keep a weight alive once it is folded or packed.
+      const bool is_weight = value.IsConstant() && value.tensor().element_count() > kMaxRank;
+      builder_.Name(scope.prefix + node.outputs[i], is_weight ? Atom() : value);
+    }
+  }
+
+  const Model& model_;
+  const Path& path_;
+  ExprSet input_sizes_;
+  Builder& builder_;
+  Problems& problems_;
+  Tracker tracker_;
+  SizeNamer sizes_;
+  int64_t inner_nodes_ = 0;
+  std::set<const Graph*> searched_;
+};
+
+}  // namespace
+
+Atom EmitModel(const Model& model, const Path& path, Builder& builder, Problems& problems) {
+  return Emitter(model, path, builder, problems).EmitMain();
+}
+
+}  // namespace limber::compiler::onnx

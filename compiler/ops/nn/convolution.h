@@ -1,0 +1,42 @@
+// A call of a convolution, as the passes that replace one see it.
+
+#ifndef LIMBER_COMPILER_OPS_NN_CONVOLUTION_H_
+#define LIMBER_COMPILER_OPS_NN_CONVOLUTION_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph/nodes.h"
+#include "compiler/ops/common/window.h"
+
+namespace limber::compiler {
+
+struct ConvolutionCall {
+  Atom data;
+  Atom weight;
+  std::vector<Window> windows;
+  int64_t groups;
+  int64_t inputs;  // Channels, in all groups together.
+  int64_t outputs;
+  std::string data_layout;  // Also the result's.
+  std::string weight_layout;
+
+  bool has_channels_last() const;
+  // Whether each group is worth running as a matrix product.
+  bool suits_products() const;
+};
+
+// Nothing unless the weight's sizes are positive literals, the result has the data's layout, the
+// operands have one dtype, and the result has that dtype or the one that it accumulates in.
+std::optional<ConvolutionCall> AsConvolution(const Binding& binding);
+std::optional<ConvolutionCall> AsTransposedConvolution(const Binding& binding);
+
+// "NHWC" and "HWIO", for two spatial axes.
+std::string ChannelsLast(int spatial_rank);
+std::string TapsFirst(int spatial_rank);
+
+}  // namespace limber::compiler
+
+#endif  // LIMBER_COMPILER_OPS_NN_CONVOLUTION_H_

@@ -1,0 +1,40 @@
+// Turns tensor operators into one prim function, from their index expressions or a loop IR body.
+
+#ifndef LIMBER_COMPILER_PASSES_COMMON_KERNEL_FROM_OPERATORS_H_
+#define LIMBER_COMPILER_PASSES_COMMON_KERNEL_FROM_OPERATORS_H_
+
+#include <vector>
+
+#include "compiler/ir/graph/nodes.h"
+#include "compiler/ir/loop/nest.h"
+
+namespace limber::compiler {
+
+// The kernel takes a buffer for each of `inputs`, then one for the result, then `symbols`.
+struct KernelCall {
+  PrimFunc kernel;
+  Atoms inputs;
+  Exprs symbols;
+};
+
+// Whether the binding's operator has an index expression, and its result's size is known.
+bool HasIndexExpression(const Binding& binding);
+// Whether that expression can fail on some tensor data.
+bool ChecksData(const Binding& binding);
+
+// The loops over a tensor, and the index that they give. An axis of size 1 gets no loop.
+struct Traversal {
+  Axes axes;
+  Exprs index;
+};
+Traversal TraverseShape(const Exprs& shape);
+
+// The kernel that computes the last of `bindings`, which must all have index expressions.
+KernelCall KernelFromOperators(const std::vector<Binding>& bindings);
+
+// The kernel for one operator that has an index expression or a loop IR body.
+KernelCall KernelFromOperator(const Binding& binding);
+
+}  // namespace limber::compiler
+
+#endif  // LIMBER_COMPILER_PASSES_COMMON_KERNEL_FROM_OPERATORS_H_

@@ -1,0 +1,285 @@
+// fold-constants: evaluates the bindings whose operands are all constant, and keeps one copy of
+// equal constants.
+//
+// It edits functions in place, unlike other passes, so that a weight is freed as soon as its last
+// use has been folded. Only the branches of an `if` keep their operands until it ends, since they
+// often do the same work on the same weights.
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/evaluate/constant_evaluator.h"
+#include "compiler/ir/graph/effects.h"
+#include "compiler/ir/graph/traverse.h"
+#include "compiler/ops/language/kernel_call.h"
+#include "compiler/passes/common/cleanup.h"
+#include "compiler/passes/common/kernel_from_operators.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/prepare/checked_kernel.h"
+#include "limber/value.h"
+#include "vm/elements.h"
+
+namespace limber::compiler {
+namespace {
+
+// A larger result is folded only if it is less than twice as large as its inputs.
+constexpr double kSmallElementCount = 1024;
+
+bool IsStatic(const Type& type) {
+  bool is_static = true;
+  VisitDimensions(type, [&](const Expr& size) {
+    is_static &= size->operands.empty() && !size.Is(ExprKind::kVariable);
+  });
+  return is_static;
+}
+
+// A symbolic shape or scalar is no constant, even where no tensor is in sight.
+bool HasConstantOperands(const Binding& binding) {
+  bool is_constant = IsStatic(binding.variable.type());
+  VisitUses(binding, [&](const Atom& leaf) {
+    is_constant &= !leaf.IsVariable() && (leaf.Is(Atom::Kind::kGlobal) || IsStatic(leaf.type()));
+  });
+  return is_constant;
+}
+
+double ElementCount(const Type& type) {
+  double count = type.IsTensor() ? 1 : 0;
+  for (const Type& field : type.fields) count += ElementCount(field);
+  if (!type.IsTensor() || !type.dimensions) return count;
+  for (const Expr& size : *type.dimensions) count *= static_cast<double>(size->integer);
+  return count;
+}
+
+bool WouldSwell(const Binding& binding) {
+  // Their growth is what a faster product asks for.
+  if (binding.Is("packed.pack") || binding.Is("winograd.transform")) return false;
+  double inputs = 0;
+  VisitUses(binding, [&](const Atom& leaf) {
+    if (leaf.IsConstant()) inputs += ElementCount(leaf.type());
+  });
+  const double outputs = ElementCount(binding.variable.type());
+  return outputs > kSmallElementCount && outputs >= 2 * inputs;
+}
+
+std::vector<int64_t> Sizes(const Exprs& shape) {
+  std::vector<int64_t> sizes;
+  for (const Expr& size : shape) sizes.push_back(size.AsInteger().value_or(-1));
+  return sizes;
+}
+
+std::optional<Atom> NewConstant(DType dtype, const Exprs& shape, const std::string& name) {
+  absl::StatusOr<Value> tensor = Value::NewTensor(dtype, Sizes(shape));
+  if (!tensor.ok()) return std::nullopt;
+  return Atom::Constant(*std::move(tensor), name);
+}
+
+std::optional<Atom> ShapeFromTensor(const Value& tensor) {
+  Exprs values;
+  if (tensor.element_count() > kMaxRank) return std::nullopt;
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    const int64_t value = LoadInteger(tensor.dtype(), tensor.data(), i);
+    if (value < 0) return std::nullopt;
+    values.emplace_back(value);
+  }
+  return Atom::Shape(std::move(values));
+}
+
+// "w.permute_dims", so that a debugger can say which weight a constant came from.
+std::string FoldedName(const Binding& binding) {
+  constexpr size_t kLongestName = 200;
+  const Atom& first = binding.arguments.empty() ? binding.variable : binding.arguments[0];
+  if (!first.IsConstant() || first.text().empty() || first.text().size() > kLongestName)
+    return binding.variable.text();
+  return first.text() + "." + binding.op->name.substr(binding.op->name.rfind('.') + 1);
+}
+
+std::optional<Atom> FoldOperator(const Binding& binding, ConstantEvaluator& evaluator) {
+  // Without its names, the kernel has the same text for every weight of one shape.
+  Binding anonymous = binding;
+  anonymous.variable = Atom::Variable("result", binding.variable.type());
+  for (Atom& argument : anonymous.arguments) {
+    argument = MapLeaves(argument, [](const Atom& leaf) {
+      return leaf.IsConstant() ? Atom::Constant(leaf.tensor()) : leaf;
+    });
+  }
+  KernelCall call = KernelFromOperator(anonymous);
+  const Atom& variable = binding.variable;
+  std::optional<Atom> result = NewConstant(variable.dtype(), variable.shape(), FoldedName(binding));
+  if (!result) return std::nullopt;
+  call.inputs.push_back(*result);
+  return evaluator.Run(call.kernel, call.inputs) ? result : std::nullopt;
+}
+
+// Takes a constant for each tensor of `type` from `next`.
+Atom Assemble(const Type& type, Atoms::const_iterator& next) {
+  if (type.IsTensor()) return *next++;
+  Atoms fields;
+  for (const Type& field : type.fields) fields.push_back(Assemble(field, next));
+  return Atom::Tuple(std::move(fields));
+}
+
+std::optional<Atom> FoldCallTir(const Program& program, const Binding& binding,
+                                ConstantEvaluator& evaluator) {
+  const PrimFunc& written = *program.FindKernel(binding.arguments[0].text());
+  if (written.is_scheduled) return std::nullopt;
+  Atoms operands = CallTirOperands(binding.arguments);
+  Builder builder(program);
+  ExprMap<Expr> values;
+  builder.BuildBlock({}, [&] {
+    values = MatchKernelCall(builder, written, operands);
+    return Atom();
+  });
+  // This pass may run before check-kernels, and must be as safe as the program would be.
+  const CheckedKernel checked = CheckKernel(written);
+  for (size_t i = 0; i < checked.temporaries.size(); ++i) {
+    Type type = Type::Tensor(checked.temporaries[i]->dtype, checked.temporaries[i]->shape);
+    type = MapDimensions(type, [&](const Expr& size) { return Substitute(size, values); });
+    operands.insert(operands.begin() + static_cast<int64_t>(checked.first_temporary + i),
+                    Atom::OfType(type));
+  }
+  for (const Expr& symbol : checked.symbols) operands.push_back(Atom::Scalar(values.at(symbol)));
+
+  Atoms outputs;
+  for (Atom& operand : operands) {
+    if (!operand.Is(Atom::Kind::kType)) continue;
+    const std::optional<Atom> output =
+        NewConstant(operand.dtype(), operand.shape(), binding.variable.text());
+    if (!output) return std::nullopt;
+    // What the kernel doesn't write must not make one compilation differ from the next.
+    std::memset(output->tensor().data(), 0, output->tensor().byte_size());
+    outputs.push_back(operand = *output);
+  }
+  if (!evaluator.Run(checked.kernel, operands)) return std::nullopt;
+  auto next = outputs.cbegin();
+  return Assemble(binding.variable.type(), next);
+}
+
+class Folder {
+ public:
+  Folder(const Program& program, const Function& function, ConstantEvaluator& evaluator)
+      : program_(program),
+        evaluator_(evaluator),
+        overwritten_(OverwrittenVariables(program, function)) {
+    VisitUses(function.body, [&](const Atom& leaf) {
+      if (leaf.IsVariable()) ++uses_left_[leaf];
+    });
+  }
+
+  // The members of a fused group are only given their operands.
+  void Fold(Block& block, bool may_fold) {
+    std::vector<Binding> kept;
+    for (Binding& slot : block.bindings) {
+      Binding binding = std::move(slot);
+      for (Atom& argument : binding.arguments) argument = Use(argument);
+      const bool is_outermost_if = binding.Is("if") && !in_branches_;
+      if (is_outermost_if) in_branches_.emplace();
+      for (Block& nested : binding.blocks) Fold(nested, !binding.Is("fused"));
+      if (is_outermost_if) in_branches_.reset();
+      const std::optional<Atom> value =
+          may_fold ? Locating(binding.location, [&] { return ValueOf(binding); }) : std::nullopt;
+      if (!value) {
+        kept.push_back(std::move(binding));
+        continue;
+      }
+      if (uses_left_.contains(binding.variable)) values_.emplace(binding.variable, *value);
+      if (value->IsVariable()) renamed_.emplace(binding.variable, *value);
+    }
+    // A name must not keep a folded weight alive.
+    for (SourceName& name : block.names) {
+      if (const auto found = renamed_.find(name.value); found != renamed_.end())
+        name.value = found->second;
+    }
+    block.bindings = std::move(kept);
+    block.result = Use(block.result);
+  }
+
+ private:
+  Atom Use(const Atom& atom) {
+    return MapLeaves(atom, [&](const Atom& leaf) {
+      const auto found = values_.find(leaf);
+      if (found == values_.end()) return leaf;
+      Atom value = found->second;
+      if (--uses_left_[leaf] == 0) values_.erase(found);
+      return value;
+    });
+  }
+
+  std::optional<Atom> ValueOf(const Binding& binding) {
+    if (overwritten_.contains(binding.variable)) return std::nullopt;
+    if (std::optional<Atom> renamed = RenamedAtom(binding)) return renamed;
+    if (!binding.blocks.empty() || HasEffect(binding) || !HasConstantOperands(binding)) {
+      return std::nullopt;
+    }
+    if (!in_branches_) return Evaluate(binding);
+    const auto [entry, is_new] = in_branches_->try_emplace(
+        Atom::Tuple({Atom::String(binding.op->name), Atom::Tuple(binding.arguments)}));
+    if (is_new) entry->second = Evaluate(binding);
+    return entry->second;
+  }
+
+  std::optional<Atom> Evaluate(const Binding& binding) {
+    const Atom& variable = binding.variable;
+    if (binding.Is("tensor_to_shape")) return ShapeFromTensor(binding.arguments[0].tensor());
+    if (binding.op->pattern == Pattern::kView) {
+      return Atom::Constant(binding.arguments[0].tensor().Reshaped(Sizes(variable.shape())),
+                            variable.text());
+    }
+    if (WouldSwell(binding)) return std::nullopt;
+    if (binding.Is("call_tir")) return FoldCallTir(program_, binding, evaluator_);
+    if (!binding.op->body && !HasIndexExpression(binding)) return std::nullopt;
+    return FoldOperator(binding, evaluator_);
+  }
+
+  const Program& program_;
+  ConstantEvaluator& evaluator_;
+  const AtomSet overwritten_;
+  AtomMap<int> uses_left_;
+  AtomMap<Atom> values_;
+  AtomMap<Atom> renamed_;
+  std::optional<AtomMap<std::optional<Atom>>> in_branches_;  // By operator and arguments.
+};
+
+class ConstantPool {
+ public:
+  void Share(Block& block) {
+    const auto share = [&](const Atom& leaf) { return leaf.IsConstant() ? First(leaf) : leaf; };
+    for (Binding& binding : block.bindings) {
+      for (Atom& argument : binding.arguments) argument = MapLeaves(argument, share);
+      for (Block& nested : binding.blocks) Share(nested);
+    }
+    block.result = MapLeaves(block.result, share);
+  }
+
+ private:
+  // The first constant that was met with the same type and bytes.
+  Atom First(const Atom& constant) {
+    if (const auto found = first_.find(constant); found != first_.end()) return found->second;
+    const Value& tensor = constant.tensor();
+    Atoms& alike = by_bytes_[{static_cast<const char*>(tensor.data()),
+                              static_cast<size_t>(tensor.byte_size())}];
+    const auto found = std::ranges::find(alike, constant.type(), &Atom::type);
+    return first_[constant] = found != alike.end() ? *found : alike.emplace_back(constant);
+  }
+
+  AtomMap<Atom> first_;
+  std::unordered_map<std::string_view, Atoms> by_bytes_;
+};
+
+}  // namespace
+
+void FoldConstants(Program& program) {
+  ConstantEvaluator evaluator;
+  ConstantPool pool;
+  for (Function& function : program.functions) {
+    RemoveDeadBindings(function);
+    Folder(program, function, evaluator).Fold(function.body, /*may_fold=*/true);
+  }
+  for (Function& function : program.functions) pool.Share(function.body);
+  RemoveUnreachableGlobals(program);
+}
+
+}  // namespace limber::compiler

@@ -62,7 +62,7 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
-file(MAKE_DIRECTORY ${GENERATED}/vm)
+file(MAKE_DIRECTORY ${GENERATED}/vm/format)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${GENERATED} ${LLVM_INCLUDE_DIRS})
 
@@ -88,10 +88,10 @@ function(precompile target)
     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()
 
-set(schema ${PROJECT_SOURCE_DIR}/vm/module.fbs)
-set(module_tables ${GENERATED}/vm/module_generated.h)
+set(schema ${PROJECT_SOURCE_DIR}/vm/format/module.fbs)
+set(module_tables ${GENERATED}/vm/format/module_generated.h)
 add_custom_command(OUTPUT ${module_tables} DEPENDS ${schema}
-  COMMAND ${FLATC} --cpp --scoped-enums -o ${GENERATED}/vm ${schema})
+  COMMAND ${FLATC} --cpp --scoped-enums -o ${GENERATED}/vm/format ${schema})
 set(proto ${PROJECT_SOURCE_DIR}/compiler/frontend/onnx/file/onnx.proto)
 set(onnx_messages ${GENERATED}/compiler/frontend/onnx/file/onnx.pb)
 add_custom_command(OUTPUT ${onnx_messages}.cc ${onnx_messages}.h DEPENDS ${proto}
@@ -106,24 +106,17 @@ if(LIMBER_FUZZ)
   return()
 endif()
 
-# Data formats and the native code loader: all of the runtime that the compiler may see.
-find_sources(format_sources vm/*.cc)
-list(FILTER format_sources EXCLUDE REGEX "^vm/api/")
-set(vm_sources ${format_sources})
-set(format_files "bytecode|disassembler|dtype|elements|executable|file|jit_symbols|kernel_symbols"
-                 "memory|module_file|module_reader|module_writer|native_code|signature|target"
-                 "cgroup|interrupt|output_file|spelling|value|verifier"
-                 "device/(cuda|device|device_arena|opencl)")
-list(JOIN format_files "|" format_files)
-list(FILTER format_sources INCLUDE REGEX "^vm/(${format_files})\\.cc$")
-list(REMOVE_ITEM vm_sources ${format_sources})
+# The part of the runtime that lies below the interpreter, and that the compiler links too.
+find_sources(format_sources vm/base/*.cc vm/values/*.cc vm/format/*.cc vm/device/*.cc vm/load/*.cc)
 add_library(limber_format STATIC ${format_sources} ${module_tables})
 target_link_libraries(limber_format PUBLIC ${abseil} PRIVATE LLVM PkgConfig::XXHASH)
 optimize(limber_format 2)
 precompile(limber_format)
 
+find_sources(vm_sources vm/run/*.cc vm/debug/*.cc vm/api/*.cc)
 add_library(limber_vm STATIC ${vm_sources})
 target_link_libraries(limber_vm PUBLIC limber_format Threads::Threads)
+target_compile_definitions(limber_vm PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")
 optimize(limber_vm 2)
 precompile(limber_vm)
 
@@ -146,13 +139,11 @@ function(add_public_library name)
   target_include_directories(${name} INTERFACE $<INSTALL_INTERFACE:include>)
   target_compile_features(${name} INTERFACE cxx_std_20)
   target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions LINKER:--build-id)
-  target_compile_definitions(${name} PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")
   optimize(${name} 2)
 endfunction()
 
-find_sources(runtime_api_sources vm/api/*.cc)
-add_public_library(runtime ${runtime_api_sources} $<TARGET_OBJECTS:limber_format>
-                   $<TARGET_OBJECTS:limber_vm> $<TARGET_OBJECTS:limber_builtins>)
+add_public_library(runtime $<TARGET_OBJECTS:limber_format> $<TARGET_OBJECTS:limber_vm>
+                   $<TARGET_OBJECTS:limber_builtins>)
 target_link_libraries(runtime PUBLIC ${abseil} PRIVATE LLVM PkgConfig::XXHASH Threads::Threads)
 
 find_sources(compiler_sources compiler/*.cc)

@@ -15,8 +15,8 @@
 #include "limber/elements.h"
 #include "limber/profiler.h"
 #include "tests/generated/comparison.h"
-#include "vm/device/shared_library.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
+#include "vm/base/shared_library.h"
 
 namespace limber {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Builtins for conditions, optional arguments, tuples and closures.
 #include "absl/container/inlined_vector.h"
 #include "builtins/families.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::builtins {
 namespace {

@@ -1,9 +1,9 @@
 // Builtins that move dimensions into and out of a shape heap. Each dimension is described by two
-// arguments: a code from vm/bytecode.h, and a number or a slot.
+// arguments: a code from vm/format/bytecode.h, and a number or a slot.
 #include <algorithm>
 
 #include "builtins/families.h"
-#include "vm/bytecode.h"
+#include "vm/format/bytecode.h"
 
 namespace limber::builtins {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "builtins/families.h"
-#include "vm/elements.h"
-#include "vm/memory.h"
+#include "vm/base/elements.h"
+#include "vm/base/memory.h"
 
 namespace limber::builtins {
 namespace {

@@ -21,8 +21,8 @@
 #include "compiler/ir/loop/interpreter.h"
 #include "compiler/passes/passes.h"
 #include "limber/output_file.h"
-#include "vm/errors.h"
-#include "vm/native_code.h"
+#include "vm/base/errors.h"
+#include "vm/load/native_code.h"
 
 namespace limber::compiler {
 namespace {

@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "limber/compile_options.h"
-#include "vm/executable.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/executable.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 

@@ -2,7 +2,7 @@
 #include "limber/compiler.h"
 #include "limber/dlpack.h"
 #include "vm/api/c_bridge.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::c {
 namespace {

@@ -2,9 +2,9 @@
 #include "limber/compiler.h"
 
 #include "compiler/pipeline.h"
-#include "vm/errors.h"
-#include "vm/file.h"
-#include "vm/program.h"
+#include "vm/base/errors.h"
+#include "vm/base/file.h"
+#include "vm/run/program.h"
 
 namespace limber {
 namespace {

@@ -14,9 +14,9 @@
 #include "absl/strings/str_join.h"
 #include "compiler/pipeline.h"
 #include "limber/compiler.h"
-#include "vm/errors.h"
-#include "vm/file.h"
-#include "vm/target.h"
+#include "vm/base/errors.h"
+#include "vm/base/file.h"
+#include "vm/base/target.h"
 
 // The linker's name for the start of this library.
 extern "C" [[gnu::visibility("hidden")]] const char library_start[] asm("__ehdr_start");

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/ir/graph/nodes.h"
-#include "vm/native_code.h"
+#include "vm/load/native_code.h"
 
 namespace limber::compiler {
 

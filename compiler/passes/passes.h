@@ -5,7 +5,7 @@
 #define LIMBER_COMPILER_PASSES_PASSES_H_
 
 #include "compiler/ir/graph/nodes.h"
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace limber::compiler {
 

@@ -7,7 +7,7 @@
 
 #include "limber/value.h"
 #include "tests/compiler/pass_testing.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

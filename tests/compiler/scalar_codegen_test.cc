@@ -14,7 +14,7 @@
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ir/loop/interpreter.h"
 #include "compiler/ir/loop/scalar.h"
-#include "vm/native_code.h"
+#include "vm/load/native_code.h"
 
 namespace limber::compiler {
 namespace {

@@ -1,9 +1,8 @@
-# The libFuzzer programs. Instrumented code is slow to compile, so each takes only the sources that
+# The libFuzzer programs. Instrumented code is slow to compile, so each takes only the folders that
 # it reaches. None links LLVM.
 
-add_library(fuzzed_values STATIC vm/cgroup.cc vm/dtype.cc vm/elements.cc vm/interrupt.cc
-            vm/memory.cc vm/tensor_elements.cc vm/value.cc vm/device/cuda.cc vm/device/device.cc
-            vm/device/device_arena.cc vm/device/opencl.cc)
+find_sources(value_sources vm/base/*.cc vm/values/*.cc vm/device/*.cc)
+add_library(fuzzed_values STATIC ${value_sources})
 target_link_libraries(fuzzed_values PUBLIC ${abseil})
 optimize(fuzzed_values 1)
 
@@ -16,7 +15,7 @@ function(add_fuzzer name function)
 endfunction()
 
 find_sources(ir_sources compiler/ir/*.cc compiler/ops/*.cc compiler/frontend/common/*.cc
-             compiler/diagnostic.cc vm/spelling.cc)
+             compiler/diagnostic.cc)
 add_library(fuzzed_ir STATIC EXCLUDE_FROM_ALL ${ir_sources})
 target_link_libraries(fuzzed_ir PUBLIC fuzzed_values)
 optimize(fuzzed_ir 1)
@@ -24,13 +23,13 @@ precompile(fuzzed_ir)
 
 add_fuzzer(script FuzzScript compiler/frontend/script/*.cc)
 target_link_libraries(fuzz_script PRIVATE fuzzed_ir)
-add_fuzzer(onnx FuzzOnnx compiler/frontend/onnx/*.cc vm/file.cc)
+add_fuzzer(onnx FuzzOnnx compiler/frontend/onnx/*.cc)
 target_sources(fuzz_onnx PRIVATE ${onnx_messages}.cc)
 target_link_libraries(fuzz_onnx PRIVATE fuzzed_ir protobuf::libprotobuf-lite)
 precompile(fuzz_onnx)
 add_fuzzer(npy FuzzNpy tools/cli/npy.cc)
-add_fuzzer(module FuzzModule vm/disassembler.cc vm/executable.cc vm/module_reader.cc
-           vm/module_writer.cc vm/signature.cc vm/target.cc vm/verifier.cc)
+add_fuzzer(module FuzzModule vm/format/*.cc)
+target_link_libraries(fuzz_module PRIVATE PkgConfig::XXHASH)
 add_fuzzer(request FuzzRequest tools/server/json_*.cc tools/server/protocol.cc)
 target_link_libraries(fuzz_request PRIVATE simdjson z)
 target_sources(fuzz_module PRIVATE ${module_tables})

@@ -2,9 +2,9 @@
 // verifier vouches for, so the sanitizers see any that it missed.
 
 #include "tests/fuzz/targets.h"
-#include "vm/disassembler.h"
-#include "vm/module_file.h"
-#include "vm/verifier.h"
+#include "vm/format/disassembler.h"
+#include "vm/format/module_file.h"
+#include "vm/format/verifier.h"
 
 namespace limber::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "tests/fuzz/targets.h"
-#include "vm/file.h"
+#include "vm/base/file.h"
 
 namespace limber::fuzz {
 namespace {

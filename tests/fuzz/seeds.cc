@@ -7,8 +7,8 @@
 #include "limber/output_file.h"
 #include "tools/cli/failure.h"
 #include "tools/cli/numpy_files.h"
-#include "vm/file.h"
-#include "vm/module_file.h"
+#include "vm/base/file.h"
+#include "vm/format/module_file.h"
 
 namespace limber::fuzz {
 namespace {

@@ -13,7 +13,7 @@
 #include "tests/generated/comparison.h"
 #include "tests/generated/program.h"
 #include "tests/generated/variables.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::generated {
 namespace {

@@ -7,7 +7,7 @@
 #include "limber/compiler.h"
 #include "limber/elements.h"
 #include "limber/virtual_machine.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::generated {
 namespace {

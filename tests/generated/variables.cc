@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "limber/debugger.h"
 #include "limber/elements.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::generated {
 namespace {

@@ -1,5 +1,5 @@
 // The arena's memory never moves or overlaps, and its size follows recent calls.
-#include "vm/arena.h"
+#include "vm/run/arena.h"
 
 #include <algorithm>
 #include <random>

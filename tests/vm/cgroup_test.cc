@@ -1,5 +1,5 @@
 // Limits read from folders laid out as /proc and the cgroup mounts are, on hosts and in containers.
-#include "vm/cgroup.h"
+#include "vm/base/cgroup.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // Module files with real native code: round trips, the bitcode fallback, and damage.
-#include "vm/module_file.h"
+#include "vm/format/module_file.h"
 
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Core.h>
@@ -12,10 +12,10 @@
 
 #include "limber/interrupt.h"
 #include "tests/vm/support.h"
-#include "vm/disassembler.h"
-#include "vm/file.h"
-#include "vm/native_code.h"
-#include "vm/verifier.h"
+#include "vm/base/file.h"
+#include "vm/format/disassembler.h"
+#include "vm/format/verifier.h"
+#include "vm/load/native_code.h"
 
 namespace limber::vm {
 namespace {

@@ -1,10 +1,10 @@
 // A dropped result's memory serves the next call, and no more is held than the last call took.
-#include "vm/spare_blocks.h"
+#include "vm/base/spare_blocks.h"
 
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "vm/arena.h"
+#include "vm/run/arena.h"
 
 namespace limber::vm {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "vm/program.h"
+#include "vm/run/program.h"
 
 namespace limber::vm {
 namespace {

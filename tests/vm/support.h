@@ -7,7 +7,7 @@
 
 #include "gtest/gtest.h"
 #include "limber/virtual_machine.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::vm {
 

@@ -1,5 +1,5 @@
 // The pool runs every iteration once, reports the lowest failure, and survives sharing and fork.
-#include "vm/thread_pool.h"
+#include "vm/run/thread_pool.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "vm/watch.h"
+#include "vm/run/watch.h"
 
 namespace limber::vm {
 namespace {

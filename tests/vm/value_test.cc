@@ -3,7 +3,7 @@
 
 #include "limber/elements.h"
 #include "tests/vm/support.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::vm {
 namespace {

@@ -1,10 +1,10 @@
 // The verifier refuses each kind of damage to a good executable, and says where it is.
-#include "vm/verifier.h"
+#include "vm/format/verifier.h"
 
 #include <functional>
 
 #include "tests/vm/support.h"
-#include "vm/disassembler.h"
+#include "vm/format/disassembler.h"
 
 namespace limber::vm {
 namespace {

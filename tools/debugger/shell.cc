@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "limber/spelling.h"
+#include "limber/suggestions.h"
 #include "tools/debugger/commands.h"
 
 namespace limber::debugger {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "limber/spelling.h"
+#include "limber/suggestions.h"
 #include "tools/server/errors.h"
 #include "tools/server/folder.h"
 #include "tools/server/json_codec.h"

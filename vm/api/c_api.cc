@@ -5,8 +5,8 @@
 #include "limber/dlpack.h"
 #include "limber/virtual_machine.h"
 #include "vm/api/c_bridge.h"
-#include "vm/errors.h"
-#include "vm/program.h"
+#include "vm/base/errors.h"
+#include "vm/run/program.h"
 
 using limber::Value;
 using limber::c::Attempt;

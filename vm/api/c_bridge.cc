@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "limber/dlpack.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::c {
 namespace {

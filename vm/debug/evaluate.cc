@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "limber/device.h"
+#include "vm/base/errors.h"
 #include "vm/debug/expression.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

@@ -1,8 +1,8 @@
 // The debugger's questions and settings: everything that leaves the run where it stands.
 #include "absl/strings/str_cat.h"
+#include "vm/base/errors.h"
 #include "vm/debug/debugger_state.h"
-#include "vm/disassembler.h"
-#include "vm/errors.h"
+#include "vm/format/disassembler.h"
 
 namespace limber {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "vm/base/errors.h"
 #include "vm/debug/debugger_state.h"
-#include "vm/errors.h"
 
 namespace limber {
 

@@ -15,7 +15,7 @@
 #include "limber/elements.h"
 #include "vm/debug/places.h"
 #include "vm/debug/scope.h"
-#include "vm/operands.h"
+#include "vm/run/operands.h"
 
 namespace limber::vm {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "vm/base/errors.h"
 #include "vm/debug/expression.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "limber/spelling.h"
-#include "vm/errors.h"
-#include "vm/operands.h"
+#include "limber/suggestions.h"
+#include "vm/base/errors.h"
+#include "vm/run/operands.h"
 
 namespace limber::vm {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::vm {
 

@@ -10,10 +10,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "vm/base/errors.h"
 #include "vm/debug/expression.h"
 #include "vm/debug/places.h"
-#include "vm/errors.h"
-#include "vm/operands.h"
+#include "vm/run/operands.h"
 
 namespace limber {
 namespace vm {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "vm/base/errors.h"
 #include "vm/debug/scope.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "vm/debug/places.h"
-#include "vm/interpreter.h"
+#include "vm/run/interpreter.h"
 
 namespace limber::vm {
 

@@ -8,7 +8,7 @@
 
 #include "limber/debugger.h"
 #include "vm/debug/expression.h"
-#include "vm/interpreter.h"
+#include "vm/run/interpreter.h"
 
 namespace limber::vm {
 

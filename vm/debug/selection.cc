@@ -8,7 +8,7 @@
 
 #include "limber/device.h"
 #include "limber/elements.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::vm {
 namespace {

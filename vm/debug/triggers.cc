@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "limber/elements.h"
+#include "vm/base/errors.h"
 #include "vm/debug/scope.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

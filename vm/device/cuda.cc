@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "vm/base/errors.h"
+#include "vm/base/shared_library.h"
 #include "vm/device/device.h"
-#include "vm/device/shared_library.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <vector>
 
+#include "vm/base/errors.h"
+#include "vm/base/memory.h"
 #include "vm/device/device_arena.h"
-#include "vm/errors.h"
-#include "vm/memory.h"
 
 namespace limber {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "limber/device.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::vm {
 
@@ -34,7 +34,7 @@ class DeviceProgram {
  public:
   virtual ~DeviceProgram() = default;
 
-  // `slots` are as vm/kernel_abi.h gives them for an entry.
+  // `slots` are as vm/format/kernel_abi.h gives them for an entry.
   virtual absl::Status Launch(int entry, int64_t groups, const Slot* slots) = 0;
 };
 

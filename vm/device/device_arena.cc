@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::vm {
 namespace {

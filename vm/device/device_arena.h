@@ -7,8 +7,8 @@
 #include <map>
 #include <mutex>
 
+#include "vm/base/memory.h"
 #include "vm/device/device.h"
-#include "vm/memory.h"
 
 namespace limber::vm {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "vm/base/errors.h"
 #include "vm/device/device_arena.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

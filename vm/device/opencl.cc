@@ -9,9 +9,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "vm/base/errors.h"
+#include "vm/base/shared_library.h"
 #include "vm/device/device.h"
-#include "vm/device/shared_library.h"
-#include "vm/errors.h"
 
 namespace limber::vm {
 namespace {

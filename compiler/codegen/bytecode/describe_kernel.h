@@ -4,7 +4,7 @@
 #define LIMBER_COMPILER_CODEGEN_BYTECODE_DESCRIBE_KERNEL_H_
 
 #include "compiler/ir/loop/nodes.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 

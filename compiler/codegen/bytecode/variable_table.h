@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "compiler/ir/graph/traverse.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 

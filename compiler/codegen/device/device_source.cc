@@ -4,7 +4,7 @@
 
 #include "compiler/codegen/device/dialects.h"
 #include "compiler/codegen/device/emitter.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
 
 namespace limber::compiler {
 

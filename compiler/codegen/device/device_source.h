@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/ir/loop/checks.h"
 #include "compiler/ir/loop/nodes.h"
-#include "vm/executable.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 

@@ -7,8 +7,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "compiler/codegen/device/dialects.h"
 #include "limber/interrupt.h"
-#include "vm/device/shared_library.h"
-#include "vm/errors.h"
+#include "vm/base/errors.h"
+#include "vm/base/shared_library.h"
 
 namespace limber::compiler {
 namespace {

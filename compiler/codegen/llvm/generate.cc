@@ -10,8 +10,8 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/raw_ostream.h"
-#include "vm/executable.h"
-#include "vm/llvm_interrupt.h"
+#include "vm/format/executable.h"
+#include "vm/load/llvm_interrupt.h"
 
 namespace limber::compiler {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/ir/loop/long_sum.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/ir/arith/analyzer.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 

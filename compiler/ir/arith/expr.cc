@@ -12,7 +12,7 @@
 
 #include "compiler/ir/error.h"
 #include "compiler/ir/interrupt.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

@@ -9,7 +9,7 @@
 #include "compiler/ir/graph/operator.h"
 #include "compiler/ir/interrupt.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 

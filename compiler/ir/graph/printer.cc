@@ -19,7 +19,7 @@
 #include "compiler/ir/graph/type_printer.h"
 #include "compiler/ir/loop/printer.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

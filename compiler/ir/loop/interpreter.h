@@ -7,7 +7,7 @@
 
 #include "compiler/ir/loop/checks.h"
 #include "compiler/ir/loop/nodes.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "compiler/ir/error.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

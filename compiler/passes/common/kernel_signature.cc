@@ -7,7 +7,7 @@
 
 #include "compiler/ir/loop/traverse.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

@@ -19,7 +19,7 @@
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/lower/shape_heap.h"
 #include "compiler/passes/passes.h"
-#include "vm/bytecode.h"
+#include "vm/format/bytecode.h"
 
 namespace limber::compiler {
 namespace {

@@ -21,7 +21,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/prepare/checked_kernel.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

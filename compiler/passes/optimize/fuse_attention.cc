@@ -18,7 +18,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/schedule/cpu/attention.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

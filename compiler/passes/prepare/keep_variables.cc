@@ -15,7 +15,7 @@
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/passes/passes.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {

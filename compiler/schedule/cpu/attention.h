@@ -7,7 +7,7 @@
 
 #include "compiler/ir/graph/nodes.h"
 #include "compiler/ir/loop/nest.h"
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace limber::compiler {
 

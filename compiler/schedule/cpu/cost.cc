@@ -7,7 +7,7 @@
 #include "compiler/analysis/flatten.h"
 #include "compiler/ir/arith/analyzer.h"
 #include "compiler/ir/loop/traverse.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 namespace {

@@ -10,7 +10,7 @@
 #include "compiler/schedule/cpu/cost.h"
 #include "compiler/schedule/cpu/rows.h"
 #include "compiler/schedule/cpu/vectorize.h"
-#include "vm/kernel_abi.h"
+#include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
 namespace {

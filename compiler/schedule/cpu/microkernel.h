@@ -7,7 +7,7 @@
 #include <string>
 
 #include "compiler/ir/graph/nodes.h"
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace limber::compiler {
 

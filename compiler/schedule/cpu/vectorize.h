@@ -5,7 +5,7 @@
 #define LIMBER_COMPILER_SCHEDULE_CPU_VECTORIZE_H_
 
 #include "compiler/ir/loop/nest.h"
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace limber::compiler {
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "compiler/ir/loop/nest.h"
-#include "vm/target.h"
+#include "vm/base/target.h"
 
 namespace limber::compiler {
 

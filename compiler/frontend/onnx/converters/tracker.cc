@@ -11,7 +11,7 @@
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler::onnx {
 namespace {

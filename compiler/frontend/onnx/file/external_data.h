@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "vm/file.h"
+#include "vm/base/file.h"
 
 namespace limber::compiler::onnx {
 

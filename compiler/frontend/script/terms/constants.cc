@@ -6,7 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "compiler/frontend/script/terms/vocabulary.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler::script {
 namespace {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "compiler/ir/graph/nodes.h"
-#include "limber/spelling.h"
+#include "limber/suggestions.h"
 
 namespace limber::compiler::script {
 

@@ -8,7 +8,7 @@
 #include "compiler/ops/common/nearest.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler::onnx {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/frontend/common/tensor.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/frontend/onnx/converters/converter.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
-#include "vm/elements.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler::onnx {
 namespace {

@@ -1,0 +1,48 @@
+// Turns kernels' bitcode into an object file, and links object files into this process.
+#ifndef LIMBER_VM_LOAD_NATIVE_CODE_H_
+#define LIMBER_VM_LOAD_NATIVE_CODE_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "vm/base/target.h"
+#include "vm/format/kernel_abi.h"
+
+namespace limber::vm {
+
+// Compiles optimised, target-neutral bitcode to a position-independent object. It sets the triple,
+// data layout, processor, features and vector width. Safe to call from many threads.
+absl::StatusOr<std::string> CompileBitcode(std::string_view bitcode, const Target& target);
+
+// The assembly that CompileBitcode would give the function `symbol` and what it calls. Empty if
+// the bitcode has no such function.
+absl::StatusOr<std::string> AssemblyOf(std::string_view bitcode, const std::string& symbol,
+                                       const Target& target);
+
+// An object file linked into this process. Dropping it frees the code.
+class LoadedCode {
+ public:
+  // The object may refer only to the symbols that vm/format/kernel_abi.h lists.
+  static absl::StatusOr<LoadedCode> Load(std::string_view object);
+
+  LoadedCode(LoadedCode&&) noexcept;
+  LoadedCode& operator=(LoadedCode&&) noexcept;
+  ~LoadedCode();
+
+  absl::StatusOr<KernelFunction> Find(std::string_view symbol) const;
+
+  // Names its functions to perf and gdb. Safe from any thread, and more than once.
+  absl::Status Publish() const;
+
+ private:
+  struct Session;
+  explicit LoadedCode(std::unique_ptr<Session> session);
+
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace limber::vm
+
+#endif  // LIMBER_VM_LOAD_NATIVE_CODE_H_

@@ -160,9 +160,15 @@ add_public_library(compiler ${api_sources} $<TARGET_OBJECTS:limber_compiler>)
 target_link_libraries(compiler PUBLIC runtime
                       PRIVATE protobuf::libprotobuf-lite LLVM PkgConfig::XXHASH Threads::Threads)
 
+# What the command line, the debugger's shell and the server share.
+find_sources(tool_sources tools/common/*.cc)
+add_library(limber_tools STATIC ${tool_sources})
+target_link_libraries(limber_tools PUBLIC runtime PRIVATE PkgConfig::LIBZIP)
+optimize(limber_tools 1)
+
 find_sources(cli_sources tools/cli/*.cc tools/debugger/*.cc)
 add_executable(limber ${cli_sources})
-target_link_libraries(limber PRIVATE compiler PkgConfig::LIBEDIT PkgConfig::LIBZIP)
+target_link_libraries(limber PRIVATE compiler limber_tools PkgConfig::LIBEDIT)
 target_compile_definitions(limber PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")
 optimize(limber 1)
 precompile(limber)

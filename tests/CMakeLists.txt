@@ -12,10 +12,10 @@ add_tests(api_tests compiler api/*.cc)
 add_tests(thread_tests runtime threads/*.cc)
 add_tests(compiler_tests compiler compiler/*.cc)
 add_tests(generated_tests compiler generated/*.cc fuzz/*_target.cc fuzz/*_test.cc
-          ../tools/cli/npy.cc ../tools/server/json_*.cc ../tools/server/protocol.cc)
-target_link_libraries(generated_tests PRIVATE simdjson z)
+          ../tools/server/http/json_*.cc ../tools/server/protocol/*.cc)
+target_link_libraries(generated_tests PRIVATE limber_tools simdjson z)
 target_compile_definitions(generated_tests
   PRIVATE LIMBER_FUZZ_FAILURES="${PROJECT_SOURCE_DIR}/tests/fuzz/failures")
 
-add_executable(fuzz_seeds fuzz/seeds.cc ../tools/cli/npy.cc)
-target_link_libraries(fuzz_seeds PRIVATE compiler)
+add_executable(fuzz_seeds fuzz/seeds.cc)
+target_link_libraries(fuzz_seeds PRIVATE compiler limber_tools)

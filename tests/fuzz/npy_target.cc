@@ -1,8 +1,8 @@
 // Fuzzes the .npy reader.
 
 #include "tests/fuzz/targets.h"
-#include "tools/cli/failure.h"
-#include "tools/cli/numpy_files.h"
+#include "tools/common/failure.h"
+#include "tools/common/numpy_files.h"
 
 namespace limber::fuzz {
 namespace {

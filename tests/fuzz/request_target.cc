@@ -1,8 +1,8 @@
 // Fuzzes the server's request decoder.
 
 #include "tests/fuzz/targets.h"
-#include "tools/server/errors.h"
-#include "tools/server/json_codec.h"
+#include "tools/server/http/json_codec.h"
+#include "tools/server/protocol/errors.h"
 
 namespace limber::fuzz {
 namespace {

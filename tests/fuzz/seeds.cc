@@ -5,8 +5,8 @@
 
 #include "compiler/pipeline.h"
 #include "limber/output_file.h"
-#include "tools/cli/failure.h"
-#include "tools/cli/numpy_files.h"
+#include "tools/common/failure.h"
+#include "tools/common/numpy_files.h"
 #include "vm/base/file.h"
 #include "vm/format/module_file.h"
 

@@ -4,10 +4,10 @@
 
 #include "limber/virtual_machine.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/model.h"
-#include "tools/cli/text.h"
+#include "tools/common/failure.h"
+#include "tools/common/text.h"
 
 namespace limber::cli {
 namespace {

@@ -1,8 +1,8 @@
 // limber compile: source to a module file.
 #include "tools/cli/commands.h"
 #include "tools/cli/deferred_signals.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/model.h"
+#include "tools/common/failure.h"
 
 namespace limber::cli {
 

@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "limber/elements.h"
-#include "tools/cli/failure.h"
-#include "tools/cli/numpy_files.h"
+#include "tools/common/failure.h"
+#include "tools/common/numpy_files.h"
 
 namespace limber::cli {
 namespace {

@@ -1,8 +1,8 @@
 // limber inspect: a module's signatures, sizes and bytecode.
 #include "absl/strings/str_format.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/model.h"
+#include "tools/common/failure.h"
 
 namespace limber::cli {
 

@@ -6,9 +6,9 @@
 
 #include "limber/compiler.h"
 #include "tools/cli/deferred_signals.h"
-#include "tools/cli/failure.h"
-#include "tools/cli/numpy_files.h"
 #include "tools/cli/progress.h"
+#include "tools/common/failure.h"
+#include "tools/common/numpy_files.h"
 
 namespace limber::cli {
 namespace {

@@ -1,8 +1,8 @@
 // limber opt: the program as a script, after the chosen passes.
 #include "limber/compiler.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/model.h"
+#include "tools/common/failure.h"
 
 namespace limber::cli {
 

@@ -7,11 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "limber/profiler.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/model.h"
-#include "tools/cli/text.h"
 #include "tools/cli/trace.h"
+#include "tools/common/failure.h"
+#include "tools/common/text.h"
 
 namespace limber::cli {
 namespace {

@@ -6,10 +6,10 @@
 #include "limber/virtual_machine.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/deferred_signals.h"
-#include "tools/cli/failure.h"
 #include "tools/cli/inputs.h"
 #include "tools/cli/model.h"
-#include "tools/cli/numpy_files.h"
+#include "tools/common/failure.h"
+#include "tools/common/numpy_files.h"
 
 namespace limber::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/failure.h"
+#include "tools/common/failure.h"
 
 namespace limber::cli {
 

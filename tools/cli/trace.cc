@@ -7,7 +7,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "tools/cli/failure.h"
+#include "tools/common/failure.h"
 
 namespace limber::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "tools/cli/failure.h"
-#include "tools/cli/text.h"
+#include "tools/common/failure.h"
+#include "tools/common/text.h"
 #include "tools/debugger/output.h"
 #include "tools/debugger/shell.h"
 

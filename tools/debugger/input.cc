@@ -12,7 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "tools/cli/failure.h"
+#include "tools/common/failure.h"
 #include "tools/debugger/output.h"
 
 namespace limber::debugger {

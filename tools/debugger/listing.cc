@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "tools/cli/failure.h"
+#include "tools/common/failure.h"
 #include "tools/debugger/output.h"
 
 namespace limber::debugger {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
-#include "tools/cli/text.h"
+#include "tools/common/text.h"
 
 namespace limber::debugger {
 namespace {

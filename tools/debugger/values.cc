@@ -2,7 +2,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "limber/elements.h"
-#include "tools/cli/numpy_files.h"
+#include "tools/common/numpy_files.h"
 #include "tools/debugger/commands.h"
 
 namespace limber::debugger {

@@ -6,11 +6,11 @@ find_library(PROMETHEUS prometheus-cpp-core REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 
-set(stem ${GENERATED}/tools/server)
+set(stem ${GENERATED}/tools/server/protocol)
 set(stubs ${stem}/inference.pb.cc ${stem}/inference.pb.h ${stem}/inference.grpc.pb.cc
           ${stem}/inference.grpc.pb.h ${stem}/model_config.pb.cc ${stem}/model_config.pb.h)
-set(protos ${CMAKE_CURRENT_SOURCE_DIR}/inference.proto
-           ${CMAKE_CURRENT_SOURCE_DIR}/model_config.proto)
+set(protos ${CMAKE_CURRENT_SOURCE_DIR}/protocol/inference.proto
+           ${CMAKE_CURRENT_SOURCE_DIR}/protocol/model_config.proto)
 add_custom_command(OUTPUT ${stubs} DEPENDS ${protos}
   COMMAND protobuf::protoc --cpp_out=${GENERATED} --grpc_out=${GENERATED}
           --plugin=protoc-gen-grpc=${GRPC_PLUGIN} -I${PROJECT_SOURCE_DIR}
@@ -19,10 +19,10 @@ add_custom_target(server_headers DEPENDS ${stubs})
 add_dependencies(generated_headers server_headers)
 
 find_sources(sources *.cc)
-add_executable(limber-server ${sources} ${stubs} ../cli/npy.cc ../cli/npz.cc)
+add_executable(limber-server ${sources} ${stubs})
 add_dependencies(limber-server server_headers)
-target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler Boost::headers
-                      simdjson::simdjson ZLIB::ZLIB ${PROMETHEUS} PkgConfig::GRPC PkgConfig::LIBZIP)
+target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limber_tools
+                      Boost::headers simdjson::simdjson ZLIB::ZLIB ${PROMETHEUS} PkgConfig::GRPC)
 optimize(limber-server 1)
 precompile(limber-server <google/protobuf/map_field_inl.h>)
 set_target_properties(limber-server PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")

@@ -10,10 +10,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "tools/server/errors.h"
-#include "tools/server/grpc_transport.h"
-#include "tools/server/network.h"
-#include "tools/server/service.h"
+#include "tools/server/grpc/transport.h"
+#include "tools/server/listener.h"
+#include "tools/server/protocol/errors.h"
+#include "tools/server/service/service.h"
 
 namespace limber::server {
 namespace {

@@ -1,0 +1,45 @@
+// Inference over HTTP: a body is JSON, followed by the bytes of any binary tensors.
+#ifndef LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_
+#define LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tools/server/protocol/messages.h"
+
+namespace limber::server {
+
+inline constexpr int kMaxJsonDepth = 32;
+
+// json_decoder.cc. These throw a Refusal.
+
+// Without `json_length`, the whole body is JSON.
+Request DecodeRequest(std::string_view body, std::optional<size_t> json_length);
+
+// The body of a repository call, which may be empty.
+struct ControlBody {
+  bool only_ready = false;
+  std::vector<std::string> parameters;
+};
+ControlBody DecodeControl(std::string_view body);
+
+// gzip or zlib data.
+std::string Inflate(std::string_view compressed, size_t max_bytes);
+
+// json_encoder.cc
+
+struct EncodedReply {
+  std::string body;
+  std::optional<size_t> json_length;  // If anything is binary.
+};
+EncodedReply EncodeReply(const Reply& reply);
+
+// A JSON string. Bytes that are not UTF-8 become U+FFFD.
+std::string Quoted(std::string_view text);
+// A message that is UTF-8, and short enough for gRPC's trailers.
+std::string MessageOf(const absl::Status& status);
+
+}  // namespace limber::server
+
+#endif  // LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_

@@ -1,0 +1,76 @@
+// An inference request and its reply, whichever transport carries them.
+#ifndef LIMBER_TOOLS_SERVER_PROTOCOL_MESSAGES_H_
+#define LIMBER_TOOLS_SERVER_PROTOCOL_MESSAGES_H_
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "limber/value.h"
+
+namespace limber::server {
+
+using Clock = std::chrono::steady_clock;
+
+struct NamedTensor {
+  std::string name;
+  Value tensor;
+  bool is_binary = false;  // For an output over HTTP.
+};
+
+struct Request {
+  std::string id;
+  std::vector<NamedTensor> inputs;
+  // A body with no JSON: the elements of the model's only input.
+  std::optional<std::string> raw_input;
+  std::vector<NamedTensor> outputs;  // Without tensors. None means all.
+  bool are_outputs_binary = false;   // When none is named.
+  std::optional<double> timeout_seconds;
+};
+
+struct Reply {
+  std::string model;
+  std::string version;
+  std::string id;
+  std::vector<NamedTensor> outputs;
+};
+
+// "FP32".
+std::string_view DatatypeName(DType dtype);
+
+// An input as a request declares it. Every method throws a Refusal that names it.
+class InputReader {
+ public:
+  InputReader(std::string name, std::string_view datatype, std::vector<int64_t> shape);
+
+  DType dtype() const { return dtype_; }
+
+  NamedTensor FromBytes(std::string_view bytes) const;
+
+  // Element by element. Nothing is allocated unless `count` fits the shape.
+  void Expect(size_t count);
+  void Add(int64_t value);
+  void Add(uint64_t value);
+  void Add(double value);
+  NamedTensor Finish() { return {name_, std::move(tensor_)}; }
+
+  [[noreturn]] void Fail(const std::string& why) const;
+
+ private:
+  std::string name_;
+  DType dtype_ = DType::kBool;
+  std::vector<int64_t> shape_;
+  int64_t count_ = 0;
+  Value tensor_;
+  int64_t added_ = 0;
+};
+
+// Refuses a parameter that asks for what the server does not do. Others are ignored.
+void CheckParameter(std::string_view name);
+
+}  // namespace limber::server
+
+#endif  // LIMBER_TOOLS_SERVER_PROTOCOL_MESSAGES_H_

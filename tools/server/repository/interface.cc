@@ -1,0 +1,249 @@
+// Names are those of the command line: `p.0` for a tuple's leaf, and `result_0` for an unnamed
+// result.
+#include "tools/server/repository/interface.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "limber/elements.h"
+#include "tools/common/numpy_files.h"
+#include "tools/server/protocol/errors.h"
+
+namespace limber::server {
+namespace {
+
+using Kind = ValueType::Kind;
+
+std::vector<int64_t> ShapeOf(const ValueType& type) {
+  if (type.kind == Kind::kScalar) return {};
+  if (!type.dimensions || type.kind == Kind::kShape)
+    return {type.dimensions ? std::ssize(*type.dimensions) : -1};
+  std::vector<int64_t> shape;
+  for (const Dimension& dimension : *type.dimensions) shape.push_back(dimension.size.value_or(-1));
+  return shape;
+}
+
+void AddPorts(const std::string& name, const ValueType& type, std::vector<Port>& ports) {
+  if (type.kind == Kind::kTuple) {
+    for (size_t i = 0; i < type.items.size(); ++i)
+      AddPorts(absl::StrCat(name, ".", i), type.items[i], ports);
+    return;
+  }
+  if (type.kind != Kind::kShape && !type.dtype) {
+    Refuse("%s is of type %s, but the protocol needs a dtype for it", name, ToString(type));
+  }
+  ports.push_back(
+      {name, type, type.dtype.value_or(DType::kInt64), ports.size(), ShapeOf(type), ShapeOf(type)});
+}
+
+std::span<const Dimension> DimensionsOf(const Port& port) {
+  return port.type.dimensions ? std::span(*port.type.dimensions) : std::span<const Dimension>();
+}
+
+bool Mentions(const std::string& formula, const std::string& symbol) {
+  const std::vector<std::string> words = absl::StrSplit(formula, absl::ByAnyChar(" (),-"));
+  return formula == symbol || std::ranges::count(words, symbol) > 0;
+}
+
+Value ToArgument(const ValueType& type, const Value*& next) {
+  if (type.kind == Kind::kTuple) {
+    std::vector<Value> items;
+    for (const ValueType& item : type.items) items.push_back(ToArgument(item, next));
+    return OrRefuse(Value::NewTuple(items));
+  }
+  const Value& tensor = *next++;
+  if (type.kind == Kind::kShape) {
+    return OrRefuse(Value::NewShape(
+        {static_cast<const int64_t*>(tensor.data()), static_cast<size_t>(tensor.element_count())}));
+  }
+  if (type.kind != Kind::kScalar) return tensor;
+  if (IsFloat(tensor.dtype())) return Value::Float(RealAt(tensor, 0));
+  return tensor.dtype() == DType::kBool ? Value::Bool(IntegerAt(tensor, 0) != 0)
+                                        : Value::Int(IntegerAt(tensor, 0));
+}
+
+void AddLeaves(const ValueType& type, const Value& value, std::vector<Value>& leaves) {
+  if (type.kind != Kind::kTuple)
+    return leaves.push_back(value.is_tensor() ? value : cli::AsArray(value, type.dtype));
+  for (size_t i = 0; i < type.items.size(); ++i) AddLeaves(type.items[i], value.items()[i], leaves);
+}
+
+}  // namespace
+
+Interface::Interface(const Signature& signature, inference::Config config,
+                     std::map<std::string, DimensionRange> bounds)
+    : signature_(signature), config_(std::move(config)), bounds_(std::move(bounds)) {
+  for (const Parameter& parameter : signature.parameters)
+    AddPorts(parameter.name, parameter.type, inputs_);
+  required_count_ = inputs_.size();
+  for (const Parameter& parameter : signature.optional_parameters)
+    AddPorts(parameter.name, parameter.type, inputs_);
+  for (Port& port : std::exchange(inputs_, {})) {
+    port.is_optional = port.leaf >= required_count_;
+    const bool is_listed = std::ranges::count(config_.input(), port.name, &inference::Input::name);
+    (port.is_optional && !is_listed ? unlisted_ : inputs_).push_back(std::move(port));
+  }
+  AddPorts("the result", signature.result, outputs_);
+  const std::vector<std::string>& names = signature.result_names;
+  const bool are_named = names.size() == outputs_.size() &&
+                         std::set(names.begin(), names.end()).size() == names.size();
+  for (size_t i = 0; i < outputs_.size(); ++i)
+    outputs_[i].name = are_named ? names[i] : absl::StrCat("result_", i);
+  Declare(config_, inputs_, outputs_);
+}
+
+void Interface::RequireBatchAxis() const {
+  const bool is_declared = config_.max_batch_size() > 0;
+  const std::string symbol =
+      inputs_.empty() || DimensionsOf(inputs_[0]).empty() ? "" : DimensionsOf(inputs_[0])[0].text;
+  if (inputs_.empty() || (symbol.empty() && !is_declared))
+    Refuse("max_batch_size needs a first input whose first dimension is a symbol");
+  const auto mentions_it = [&](const Dimension& other) {
+    return !symbol.empty() && Mentions(other.text, symbol);
+  };
+  for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
+    for (const Port& port : *ports) {
+      const std::span<const Dimension> dimensions = DimensionsOf(port);
+      const bool starts_with_it = port.type.kind == Kind::kTensor && !dimensions.empty() &&
+                                  dimensions[0].text == symbol && !port.shape.empty() &&
+                                  port.shape[0] == -1;
+      if ((!starts_with_it && !is_declared) ||
+          std::ranges::any_of(dimensions | std::views::drop(1), mentions_it)) {
+        Refuse(
+            "max_batch_size needs %s as the first dimension of every tensor, and no other, but %s "
+            "is %s",
+            symbol, port.name, ToString(port.type));
+      }
+    }
+  }
+}
+
+std::vector<int64_t> Interface::SmallestShape(const Port& port) const {
+  const std::span<const Dimension> dimensions = DimensionsOf(port);
+  std::vector<int64_t> sizes(port.model_shape.size(), 1);
+  for (size_t axis = 0; axis < std::min(sizes.size(), dimensions.size()); ++axis) {
+    const auto bound = bounds_.find(dimensions[axis].text);
+    sizes[axis] = dimensions[axis].size.value_or(
+        bound != bounds_.end() ? std::max<int64_t>(bound->second.lowest, 1) : 1);
+  }
+  return port.ClientShape(sizes);
+}
+
+NamedTensor Interface::FromRaw(const std::string& bytes) const {
+  std::vector<int64_t> shape = inputs_.size() == 1 ? inputs_[0].shape : std::vector<int64_t>();
+  // If another size varies, the body is a batch of one.
+  if (config_.max_batch_size() > 0 && std::ranges::count(shape, -1) > 1) shape[0] = 1;
+  if (inputs_.size() != 1 || std::ranges::count(shape, -1) > 1) {
+    Refuse("a body without JSON needs a model with one input, of at most one variable dimension");
+  }
+  int64_t rest = std::ssize(bytes) / ByteSize(inputs_[0].dtype);
+  for (const int64_t size : shape) rest /= std::max<int64_t>(size, 1);
+  std::ranges::replace(shape, -1, rest);
+  return InputReader(inputs_[0].name, DatatypeName(inputs_[0].dtype), shape).FromBytes(bytes);
+}
+
+// A compiled module was not given the bounds, so they are checked here.
+void Interface::Check(const Port& port, const Value& tensor) const {
+  if (tensor.dtype() != port.dtype) {
+    Refuse("input '%s' must be %s, but is %s", port.name, DatatypeName(port.dtype),
+           DatatypeName(tensor.dtype()));
+  }
+  const bool is_shape = port.type.kind == Kind::kShape;
+  if (port.type.kind == Kind::kScalar ? tensor.element_count() != 1
+                                      : is_shape && tensor.rank() != 1) {
+    Refuse("input '%s' must be a %s, but has shape %s", port.name, is_shape ? "vector" : "scalar",
+           ShapeText(tensor.shape()));
+  }
+  const std::span<const Dimension> dimensions = DimensionsOf(port);
+  if (std::ssize(dimensions) != (is_shape ? tensor.element_count() : tensor.rank())) return;
+  for (size_t axis = 0; axis < dimensions.size(); ++axis) {
+    const auto bound = bounds_.find(dimensions[axis].text);
+    if (bound == bounds_.end()) continue;
+    const int64_t size =
+        is_shape ? IntegerAt(tensor, static_cast<int64_t>(axis)) : tensor.shape()[axis];
+    const int64_t nearest =
+        std::clamp(size, bound->second.lowest, bound->second.highest.value_or(INT64_MAX));
+    if (size == nearest) continue;
+    Refuse("input '%s': %s is %d, but must be at %s %d", port.name, bound->first, size,
+           size < nearest ? "least" : "most", nearest);
+  }
+}
+
+void Interface::CheckRows(const Request& request) const {
+  const auto has_rows = [&](const NamedTensor& input) {
+    return std::ranges::count(inputs_, input.name, &Port::name) > 0;
+  };
+  for (const NamedTensor& input : request.inputs) {
+    if (!has_rows(input)) continue;
+    if (input.tensor.rank() == 0) Refuse("input '%s' has no batch axis", input.name);
+    const NamedTensor& first = *std::ranges::find_if(request.inputs, has_rows);
+    const int64_t rows = input.tensor.shape()[0];
+    if (rows > config_.max_batch_size()) {
+      Refuse("input '%s' has %d rows, but max_batch_size is %d", input.name, rows,
+             config_.max_batch_size());
+    }
+    if (rows != first.tensor.shape()[0]) {
+      Refuse("input '%s' has %d rows, but '%s' has %d", input.name, rows, first.name,
+             first.tensor.shape()[0]);
+    }
+  }
+}
+
+std::vector<Value> Interface::TakeInputs(Request& request) const {
+  if (request.raw_input) request.inputs = {FromRaw(*std::exchange(request.raw_input, {}))};
+  std::vector<Value> tensors(required_count_);
+  for (const NamedTensor& input : request.inputs) {
+    const auto unlisted = std::ranges::find(unlisted_, input.name, &Port::name);
+    const Port& port =
+        unlisted != unlisted_.end() ? *unlisted : inputs_[IndexOf(inputs_, input.name, "input")];
+    if (port.is_optional) tensors.resize(inputs_.size() + unlisted_.size());
+    Value& tensor = tensors[port.leaf];
+    if (tensor.is_tensor()) Refuse("input '%s' is given twice", input.name);
+    tensor = port.FromClient(input.tensor);
+    Check(port, tensor);
+  }
+  for (const Port& port : inputs_) {
+    if (!port.is_optional && !tensors[port.leaf].is_tensor())
+      Refuse("input '%s' is missing", port.name);
+  }
+  if (config_.max_batch_size() > 0) CheckRows(request);
+  return tensors;
+}
+
+std::vector<size_t> Interface::ChooseOutputs(Request& request) const {
+  if (request.outputs.empty()) {
+    for (const Port& port : outputs_)
+      request.outputs.push_back({port.name, {}, request.are_outputs_binary});
+  }
+  std::vector<size_t> chosen;
+  for (const NamedTensor& output : request.outputs) {
+    const size_t index = IndexOf(outputs_, output.name, "output");
+    if (std::ranges::count(chosen, index) > 0)
+      Refuse("output '%s' is asked for twice", output.name);
+    chosen.push_back(index);
+  }
+  return chosen;
+}
+
+std::vector<Value> Interface::ToArguments(std::span<const Value> tensors) const {
+  std::vector<Value> arguments;
+  const Value* next = tensors.data();
+  for (const Parameter& parameter : signature_.parameters)
+    arguments.push_back(ToArgument(parameter.type, next));
+  arguments.insert(arguments.end(), next, tensors.data() + tensors.size());
+  return arguments;
+}
+
+std::vector<Value> Interface::FromResult(const Value& result) const {
+  std::vector<Value> leaves;
+  AddLeaves(signature_.result, result, leaves);
+  std::vector<Value> tensors;
+  for (const Port& port : outputs_) tensors.push_back(port.ToClient(std::move(leaves[port.leaf])));
+  return tensors;
+}
+
+}  // namespace limber::server

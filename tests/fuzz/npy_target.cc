@@ -10,12 +10,13 @@ namespace {
 // The reader knows the size, so reading past it is a fault, and throws std::out_of_range.
 std::string Rewrite(std::string_view file) {
   size_t position = 0;
-  const Value tensor = cli::ParseNpy(file.size(), [&](void* buffer, uint64_t bytes) {
+  const Value tensor = tools::ParseNpy(file.size(), [&](void* buffer, uint64_t bytes) {
     file.copy(static_cast<char*>(buffer), bytes, position);
     position += bytes;
     if (position > file.size()) throw std::out_of_range("the reader passed the end of the file");
   });
-  return cli::NpyHeader(tensor).append(static_cast<const char*>(tensor.data()), tensor.byte_size());
+  return tools::NpyHeader(tensor).append(static_cast<const char*>(tensor.data()),
+                                         tensor.byte_size());
 }
 
 }  // namespace
@@ -24,7 +25,7 @@ Fault FuzzNpy(std::string_view bytes) {
   std::string written;
   try {
     written = Rewrite(bytes);
-  } catch (const cli::Failure&) {
+  } catch (const tools::Failure&) {
     return std::nullopt;
   }
   if (Rewrite(written) != written) return "the array changes when it is written and read";

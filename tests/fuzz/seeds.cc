@@ -13,7 +13,7 @@
 namespace limber::fuzz {
 namespace {
 
-using cli::OrFail;
+using tools::OrFail;
 
 class Corpora {
  public:
@@ -48,7 +48,7 @@ void AddArrays(Corpora& corpora) {
   for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
     for (const std::vector<int64_t>& shape : shapes) {
       const Value tensor = OrFail(Value::NewTensor(static_cast<DType>(dtype), shape));
-      std::string file = cli::NpyHeader(tensor).append(tensor.byte_size(), '\1');
+      std::string file = tools::NpyHeader(tensor).append(tensor.byte_size(), '\1');
       corpora.Add("npy", file);
       corpora.Add("npy", file.replace(file.find("False"), 5, "True "));
     }
@@ -74,7 +74,7 @@ void AddRequests(Corpora& corpora) {
 }  // namespace limber::fuzz
 
 int main(int count, char** arguments) try {
-  if (count < 2) limber::cli::Fail("usage: fuzz_seeds FOLDER SCRIPT...");
+  if (count < 2) limber::tools::Fail("usage: fuzz_seeds FOLDER SCRIPT...");
   limber::fuzz::Corpora corpora(arguments[1]);
   for (int i = 2; i < count; ++i) limber::fuzz::AddScript(arguments[i], corpora);
   limber::fuzz::AddArrays(corpora);

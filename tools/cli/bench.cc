@@ -9,7 +9,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/text.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 constexpr double kWarmUpNanoseconds = 1e8;
@@ -71,4 +71,4 @@ void BenchCommand(const Options& options) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -7,7 +7,7 @@
 
 #include "limber/compile_options.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 struct Options {
   std::string model;
@@ -41,6 +41,6 @@ void OptCommand(const Options& options);
 // `arguments` ends in null, and starts with the command's name.
 [[noreturn]] void ServeCommand(char** arguments);
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 #endif  // LIMBER_TOOLS_CLI_COMMANDS_H_

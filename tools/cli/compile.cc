@@ -4,7 +4,7 @@
 #include "tools/cli/model.h"
 #include "tools/common/failure.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void CompileCommand(const Options& options) {
   RequireSource(options, "compile");
@@ -14,4 +14,4 @@ void CompileCommand(const Options& options) {
   OrFail(module.Save(options.output));
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

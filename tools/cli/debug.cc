@@ -6,7 +6,7 @@
 #include "tools/debugger/input.h"
 #include "tools/debugger/shell.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void DebugCommand(const Options& given) {
   Options options = given;
@@ -18,4 +18,4 @@ void DebugCommand(const Options& given) {
   debugger::ReadCommands(shell, options.command_files);
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -9,7 +9,7 @@
 
 #include "limber/interrupt.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 // While one is alive, a signal to stop only interrupts Limber's work, which deletes its drafts. The
 // destructor then raises that signal again. A second signal of the same kind is not deferred.
@@ -41,6 +41,6 @@ class DeferredSignals {
       [] { return caught_ == 0 ? absl::OkStatus() : absl::CancelledError("interrupted"); }};
 };
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 #endif  // LIMBER_TOOLS_CLI_DEFERRED_SIGNALS_H_

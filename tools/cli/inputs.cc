@@ -13,7 +13,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 using TypeKind = ValueType::Kind;
@@ -221,4 +221,4 @@ std::vector<Value> ReadInputs(const Signature& signature, const Options& options
   return binder.Finish();
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -4,7 +4,7 @@
 #include "tools/cli/model.h"
 #include "tools/common/failure.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void InspectCommand(const Options& options) {
   const Module module = OpenModel(options);
@@ -15,4 +15,4 @@ void InspectCommand(const Options& options) {
   if (options.bytecode) absl::PrintF("\n%s", module.Disassemble());
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -10,7 +10,7 @@
 #include "limber/virtual_machine.h"
 #include "tools/cli/commands.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 constexpr int kFault = 1;
@@ -168,18 +168,18 @@ int Main(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 int main(int argc, char** argv) {
   // A closed pipe or a file size limit then shows as a failed write.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return limber::cli::Main(argc, argv);
+    return limber::tools::cli::Main(argc, argv);
   } catch (const std::bad_alloc&) {
     std::fputs("out of memory\n", stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }
-  return limber::cli::kFault;
+  return limber::tools::cli::kFault;
 }

@@ -10,7 +10,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 // Going by the name as well gets a damaged module an error about modules, not about syntax.
@@ -76,4 +76,4 @@ void RequireSeparateOutput(const Options& options) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -5,7 +5,7 @@
 #include "limber/module.h"
 #include "tools/cli/commands.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 // With the weights of --params.
 CompileOptions ReadCompileOptions(const Options& options);
@@ -22,6 +22,6 @@ void RequireSource(const Options& options, const char* user);
 // Fails if writing the output would replace the model or its weights.
 void RequireSeparateOutput(const Options& options);
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 #endif  // LIMBER_TOOLS_CLI_MODEL_H_

@@ -4,7 +4,7 @@
 #include "tools/cli/model.h"
 #include "tools/common/failure.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void OptCommand(const Options& options) {
   RequireSource(options, "opt");
@@ -13,4 +13,4 @@ void OptCommand(const Options& options) {
   absl::PrintF("%s", OrFail(RunPasses(options.model, passes, ReadCompileOptions(options))));
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -13,7 +13,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/text.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 using Site = Profile::Site;
@@ -140,4 +140,4 @@ void ProfileCommand(const Options& options) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 // It shows nothing for a small file that compiles quickly, and is wiped at the end.
 class ProgressLine {
@@ -48,6 +48,6 @@ class ProgressLine {
   bool is_shown_ = false;
 };
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 #endif  // LIMBER_TOOLS_CLI_PROGRESS_H_

@@ -11,7 +11,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 using Kind = Value::Kind;
@@ -71,4 +71,4 @@ void RunCommand(const Options& options) {
   WriteNpz(options.output, arrays);
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

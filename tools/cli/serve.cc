@@ -8,7 +8,7 @@
 #include "tools/cli/commands.h"
 #include "tools/common/failure.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void ServeCommand(char** arguments) {
   std::string server =
@@ -19,4 +19,4 @@ void ServeCommand(char** arguments) {
        server, std::strerror(errno));
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

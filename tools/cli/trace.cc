@@ -9,7 +9,7 @@
 
 #include "tools/common/failure.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 namespace {
 
 using nlohmann::json;
@@ -58,4 +58,4 @@ void WriteTrace(const std::string& path, const Profile& profile) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli

@@ -6,10 +6,10 @@
 
 #include "limber/profiler.h"
 
-namespace limber::cli {
+namespace limber::tools::cli {
 
 void WriteTrace(const std::string& path, const Profile& profile);
 
-}  // namespace limber::cli
+}  // namespace limber::tools::cli
 
 #endif  // LIMBER_TOOLS_CLI_TRACE_H_

@@ -1,4 +1,4 @@
-// How the command line reports a fault: one exception, caught in main.
+// How the tools report a fault: one exception, caught where a command starts.
 #ifndef LIMBER_TOOLS_COMMON_FAILURE_H_
 #define LIMBER_TOOLS_COMMON_FAILURE_H_
 
@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 
-namespace limber::cli {
+namespace limber::tools {
 
 class Failure : public std::runtime_error {
  public:
@@ -41,6 +41,6 @@ auto About(const std::string& subject, Action action) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools
 
 #endif  // LIMBER_TOOLS_COMMON_FAILURE_H_

@@ -14,7 +14,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
 
-namespace limber::cli {
+namespace limber::tools {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -187,4 +187,4 @@ void WriteNpy(const std::string& path, const Value& value) {
   }
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools

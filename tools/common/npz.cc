@@ -11,7 +11,7 @@
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
 
-namespace limber::cli {
+namespace limber::tools {
 namespace {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
@@ -139,4 +139,4 @@ void WriteNpz(const std::string& path, const std::vector<NamedArray>& arrays) {
   OrFail(destination.file.Commit());
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools

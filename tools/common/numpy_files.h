@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "limber/value.h"
 
-namespace limber::cli {
+namespace limber::tools {
 
 struct NamedArray {
   std::string name;
@@ -32,6 +32,6 @@ void WriteNpy(const std::string& path, const Value& value);
 std::vector<NamedArray> ReadNpz(const std::string& path);
 void WriteNpz(const std::string& path, const std::vector<NamedArray>& arrays);
 
-}  // namespace limber::cli
+}  // namespace limber::tools
 
 #endif  // LIMBER_TOOLS_COMMON_NUMPY_FILES_H_

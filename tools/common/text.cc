@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 
-namespace limber::cli {
+namespace limber::tools {
 
 std::string TimeText(double nanoseconds) {
   for (const char* unit : {"ns", "us", "ms"}) {
@@ -51,4 +51,4 @@ std::string TableText(const Rows& rows, std::string_view alignments) {
   return text;
 }
 
-}  // namespace limber::cli
+}  // namespace limber::tools

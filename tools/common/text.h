@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace limber::cli {
+namespace limber::tools {
 
 // "12.5 us".
 std::string TimeText(double nanoseconds);
@@ -23,6 +23,6 @@ using Rows = std::vector<std::vector<std::string>>;
 // Lines of padded cells. `alignments` has an 'l' or an 'r' for each column.
 std::string TableText(const Rows& rows, std::string_view alignments);
 
-}  // namespace limber::cli
+}  // namespace limber::tools
 
 #endif  // LIMBER_TOOLS_COMMON_TEXT_H_

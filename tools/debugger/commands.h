@@ -1,4 +1,4 @@
-// The shell's commands. Each takes the rest of its line, and throws cli::Failure.
+// The shell's commands. Each takes the rest of its line, and throws tools::Failure.
 #ifndef LIMBER_TOOLS_DEBUGGER_COMMANDS_H_
 #define LIMBER_TOOLS_DEBUGGER_COMMANDS_H_
 
@@ -13,8 +13,8 @@
 
 namespace limber::debugger {
 
-using cli::Fail;
-using cli::OrFail;
+using tools::Fail;
+using tools::OrFail;
 
 using Handler = void(Shell& shell, const std::string& argument);
 

@@ -38,7 +38,8 @@ void ReadCommands(Shell& shell, const std::vector<std::string>& files) {
   for (const std::string& path : files) {
     std::ifstream file(path);
     ReadFromStream(shell, file);
-    if (!file.is_open() || file.bad()) cli::Fail("%s: cannot read: %s", path, std::strerror(errno));
+    if (!file.is_open() || file.bad())
+      tools::Fail("%s: cannot read: %s", path, std::strerror(errno));
   }
   if (isatty(STDIN_FILENO) == 0) return ReadFromStream(shell, std::cin);
   if (!shell.has_quit) ReadFromTerminal(shell);

@@ -78,10 +78,10 @@ void Listing::ShowAround(const std::optional<SourceLocation>& centre, const Sour
                : std::ranges::find(nodes, location.source, &SourceLocation::source) - nodes.begin();
   };
   const int count = is_script ? std::ssize(Lines(listed_.source)) : std::ssize(nodes);
-  if (count == 0) cli::Fail("the source%s cannot be read", is_script ? " " + listed_.source : "");
+  if (count == 0) tools::Fail("the source%s cannot be read", is_script ? " " + listed_.source : "");
   const int first =
       centre ? std::max(std::min(index_of(*centre) - kListed / 2, count - kListed), 0) : *next_;
-  if (first >= count) cli::Fail("that was the end of the source");
+  if (first >= count) tools::Fail("that was the end of the source");
   next_ = std::min(first + kListed, count);
   for (int i = first; i < *next_; ++i) {
     Print(i == index_of(current) ? "=> " : "   ", Style::kHeading);

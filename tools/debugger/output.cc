@@ -14,7 +14,7 @@ namespace {
 
 void Write(std::FILE* stream, std::string_view text, Style style) {
   constexpr const char* kCodes[] = {"", "1", "32", "2", "31"};
-  const std::string printable = cli::Printable(text);
+  const std::string printable = tools::Printable(text);
   if (style == Style::kPlain || isatty(fileno(stream)) == 0 || std::getenv("NO_COLOR") != nullptr) {
     absl::FPrintF(stream, "%s", printable);
   } else {

@@ -134,14 +134,14 @@ std::string Synopsis(const Command& command) {
 
 void Help(Shell&, const std::string& argument) {
   const std::string wanted = argument.empty() ? "" : ExpandFirst(SplitWord(argument).first);
-  cli::Rows rows;
+  tools::Rows rows;
   std::string usages;
   for (const Command& command : kCommands) {
     if (!wanted.empty() && FirstWord(command) != wanted) continue;
     rows.push_back({Synopsis(command), std::string(command.alias), std::string(command.help)});
     usages += command.usage;
   }
-  Print(cli::TableText(rows, "lll"));
+  Print(tools::TableText(rows, "lll"));
   if (usages.find("PLACE") != std::string::npos) Print(kPlaceHelp);
   if (usages.find("EXPR") != std::string::npos) Print(kExpressionHelp);
 }
@@ -178,7 +178,7 @@ void Shell::Execute(std::string_view line) try {
     Fail("usage: %s", Synopsis(command));
   command.run(*this, argument);
   if (command.repeats) repeated = command.run == List ? command.name : line;
-} catch (const cli::Failure& failure) {
+} catch (const tools::Failure& failure) {
   PrintError(failure.what());
 }
 
@@ -202,7 +202,7 @@ std::vector<std::string> Shell::Complete(std::string_view line, std::string_view
       break;
   }
   return {};
-} catch (const cli::Failure&) {
+} catch (const tools::Failure&) {
   return {};
 }
 

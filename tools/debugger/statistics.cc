@@ -32,12 +32,12 @@ void ShowHistogram(const Value& tensor, Wide lowest, Wide highest) {
   const auto edge = [&](int bin) {
     return absl::StrFormat("%.3g", static_cast<double>(lowest + bin * width));
   };
-  cli::Rows rows;
+  tools::Rows rows;
   for (int bin = 0; bin < kBins; ++bin) {
     const std::string bar((counts[bin] * kLongestBar + fullest - 1) / fullest, '#');
     rows.push_back({edge(bin), "to", edge(bin + 1), absl::StrCat(counts[bin]), bar});
   }
-  Print(cli::TableText(rows, "rlrrl"));
+  Print(tools::TableText(rows, "rlrrl"));
 }
 
 }  // namespace

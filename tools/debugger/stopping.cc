@@ -61,12 +61,12 @@ void Delete(Shell& shell, const std::string& argument) {
 }
 
 void InfoBreakpoints(Shell& shell, const std::string&) {
-  cli::Rows rows;
+  tools::Rows rows;
   for (const Breakpoint& breakpoint : shell.debugger.breakpoints()) {
     rows.push_back(
         {Title(breakpoint), Subject(breakpoint), absl::StrCat("hits: ", breakpoint.hits)});
   }
-  Print(rows.empty() ? "There are no breakpoints.\n" : cli::TableText(rows, "lll"));
+  Print(rows.empty() ? "There are no breakpoints.\n" : tools::TableText(rows, "lll"));
 }
 
 }  // namespace limber::debugger

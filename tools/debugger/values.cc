@@ -29,8 +29,8 @@ std::string OneLine(const Value& value) {
   return Debugger::DescribeValue(value);
 }
 
-void ShowTable(const cli::Rows& rows, const char* if_empty) {
-  Print(rows.empty() ? if_empty : cli::TableText(rows, "lll"));
+void ShowTable(const tools::Rows& rows, const char* if_empty) {
+  Print(rows.empty() ? if_empty : tools::TableText(rows, "lll"));
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ void Save(Shell& shell, const std::string& argument) {
   const std::string path = Unquoted(argument.substr(start + 1));
   if (start == std::string::npos || !path.ends_with(".npy")) Fail("usage: save EXPR FILE.npy");
   const Value value = OrFail(shell.debugger.Evaluate(argument.substr(0, start), shell.frame));
-  cli::WriteNpy(path, value);
+  tools::WriteNpy(path, value);
   Print("Wrote " + Describe(value) + " to " + path + ".\n");
 }
 
@@ -60,14 +60,14 @@ void Set(Shell& shell, const std::string& argument) {
   if (sign == std::string::npos) Fail("usage: set EXPR = EXPR|FILE.npy");
   const std::string source = Trimmed(argument.substr(sign + 1));
   const Value value = Unquoted(source).ends_with(".npy")
-                          ? cli::ReadNpy(Unquoted(source))
+                          ? tools::ReadNpy(Unquoted(source))
                           : OrFail(shell.debugger.Evaluate(source, shell.frame));
   OrFail(shell.debugger.Assign(Trimmed(argument.substr(0, sign)), value, shell.frame));
 }
 
 void InfoVariables(Shell& shell, const std::string&) {
   shell.Frame();
-  cli::Rows rows;
+  tools::Rows rows;
   for (const auto& [name, value, note] : shell.debugger.Variables(shell.frame)) {
     rows.push_back(
         {value.ok() ? name + " = " + OneLine(*value) : std::string(value.status().message())});
@@ -77,7 +77,7 @@ void InfoVariables(Shell& shell, const std::string&) {
 
 void InfoRegisters(Shell& shell, const std::string&) {
   shell.Frame();
-  cli::Rows rows;
+  tools::Rows rows;
   for (const auto& [name, value, variable] : shell.debugger.Registers(shell.frame)) {
     if (!value->is(Kind::kNone)) rows.push_back({name, OneLine(*value), variable});
   }
@@ -87,7 +87,7 @@ void InfoRegisters(Shell& shell, const std::string&) {
 void InfoShapes(Shell& shell, const std::string&) {
   shell.Frame();
   constexpr size_t kLongestShown = 60;  // Longer ones are the memory plan's offsets.
-  cli::Rows symbols;
+  tools::Rows symbols;
   std::string derived;
   for (const auto& [name, value, origin] : shell.debugger.Shapes(shell.frame)) {
     const std::string text =
@@ -101,12 +101,12 @@ void InfoShapes(Shell& shell, const std::string&) {
 
 void InfoMemory(Shell& shell, const std::string&) {
   const MemoryUse use = shell.debugger.Memory();
-  Print(cli::TableText({{"frames and temporaries", cli::BytesText(use.frame_bytes)},
-                        {"other tensors, from 1 KiB", cli::BytesText(use.storage_bytes)},
-                        {"peak of the two", cli::BytesText(use.peak_bytes)},
-                        {"limit", cli::BytesText(use.limit_bytes)},
-                        {"weights", cli::BytesText(use.weight_bytes)}},
-                       "ll"));
+  Print(tools::TableText({{"frames and temporaries", tools::BytesText(use.frame_bytes)},
+                          {"other tensors, from 1 KiB", tools::BytesText(use.storage_bytes)},
+                          {"peak of the two", tools::BytesText(use.peak_bytes)},
+                          {"limit", tools::BytesText(use.limit_bytes)},
+                          {"weights", tools::BytesText(use.weight_bytes)}},
+                         "ll"));
 }
 
 }  // namespace limber::debugger

@@ -263,7 +263,7 @@ asio::awaitable<void> Accept(tcp::acceptor& acceptor, asio::io_context& context,
 
 }  // namespace
 
-struct Network::State {
+struct Listener::State {
   tcp::acceptor Listen(int port) try {
     return {strand,
             *tcp::resolver(context).resolve(shared.options.host, absl::StrCat(port)).begin()};
@@ -281,15 +281,15 @@ struct Network::State {
   std::vector<std::jthread> threads = {};
 };
 
-Network::Network(const Options& options) : state_(new State{{options}}) {}
+Listener::Listener(const Options& options) : state_(new State{{options}}) {}
 
-Network::~Network() { state_->context.stop(); }
+Listener::~Listener() { state_->context.stop(); }
 
-bool Network::is_loopback() const { return state_->http.local_endpoint().address().is_loopback(); }
-std::string Network::http_address() const { return Text(state_->http.local_endpoint()); }
-std::string Network::grpc_address() const { return Text(state_->grpc.local_endpoint()); }
+bool Listener::is_loopback() const { return state_->http.local_endpoint().address().is_loopback(); }
+std::string Listener::http_address() const { return Text(state_->http.local_endpoint()); }
+std::string Listener::grpc_address() const { return Text(state_->grpc.local_endpoint()); }
 
-void Network::Start(Service& service, GrpcTransport& grpc) {
+void Listener::Start(Service& service, GrpcTransport& grpc) {
   State& state = *state_;
   state.shared.service = &service;
   state.shared.decoders = &state.decoders;
@@ -310,7 +310,7 @@ void Network::Start(Service& service, GrpcTransport& grpc) {
   }
 }
 
-void Network::StopAccepting() {
+void Listener::StopAccepting() {
   state_->shared.is_draining = true;
   const auto close = [this] {
     state_->http.close();
@@ -319,7 +319,7 @@ void Network::StopAccepting() {
   asio::post(state_->strand, asio::use_future(close)).wait();
 }
 
-void Network::Stop(std::chrono::steady_clock::time_point deadline) {
+void Listener::Stop(std::chrono::steady_clock::time_point deadline) {
   while (state_->shared.unanswered > 0 && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }

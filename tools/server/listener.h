@@ -1,4 +1,4 @@
-// Network: the two listening sockets, and the HTTP connections.
+// Listener: the two listening sockets, and the HTTP connections.
 #ifndef LIMBER_TOOLS_SERVER_LISTENER_H_
 #define LIMBER_TOOLS_SERVER_LISTENER_H_
 
@@ -13,11 +13,11 @@ namespace limber::server {
 class GrpcTransport;
 class Service;
 
-class Network {
+class Listener {
  public:
   // Binds both ports, or throws a Refusal.
-  explicit Network(const Options& options);
-  ~Network();
+  explicit Listener(const Options& options);
+  ~Listener();
 
   bool is_loopback() const;
   // "127.0.0.1:8000".

@@ -81,25 +81,25 @@ void Serve(Options& options) {
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
-  Network network(options);
-  options.allows_control = network.is_loopback() || !options.token.empty();
+  Listener listener(options);
+  options.allows_control = listener.is_loopback() || !options.token.empty();
   Service service(options);
   GrpcTransport grpc(service, options);
-  absl::PrintF("HTTP on %s, gRPC on %s\n", network.http_address(), network.grpc_address());
+  absl::PrintF("HTTP on %s, gRPC on %s\n", listener.http_address(), listener.grpc_address());
   std::fflush(stdout);
-  network.Start(service, grpc);
+  listener.Start(service, grpc);
 
   int received = 0;
   sigwait(&stop_signals, &received);
   for (const int second : {SIGTERM, SIGINT}) std::signal(second, [](int) { std::_Exit(kFault); });
   pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
   std::fputs("draining\n", stderr);
-  network.StopAccepting();
+  listener.StopAccepting();
   const Clock::time_point deadline = DeadlineAfter(options.drain_seconds);
   const bool is_idle = service.Drain(deadline);
   // Even at the deadline, the refusals have to go out.
   const Clock::time_point end = std::max(deadline, DeadlineAfter(1));
-  network.Stop(end);
+  listener.Stop(end);
   if (!is_idle) std::_Exit(0);
   grpc.Stop(end);
 }

@@ -11,9 +11,9 @@
 #include <utility>
 
 #include "tools/server/grpc/codec.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
 #include "tools/server/protocol/inference.grpc.pb.h"
+#include "tools/server/protocol/quoting.h"
 #include "tools/server/service/service.h"
 
 namespace limber::server {

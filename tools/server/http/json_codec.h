@@ -35,11 +35,6 @@ struct EncodedReply {
 };
 EncodedReply EncodeReply(const Reply& reply);
 
-// A JSON string. Bytes that are not UTF-8 become U+FFFD.
-std::string Quoted(std::string_view text);
-// A message that is UTF-8, and short enough for gRPC's trailers.
-std::string MessageOf(const absl::Status& status);
-
 }  // namespace limber::server
 
 #endif  // LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_

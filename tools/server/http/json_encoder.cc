@@ -1,12 +1,12 @@
 // Writes replies. JSON has no NaN or infinity, so those are strings, as in protobuf's JSON.
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "limber/elements.h"
 #include "tools/server/http/json_codec.h"
+#include "tools/server/protocol/quoting.h"
 
 namespace limber::server {
 namespace {
@@ -36,19 +36,6 @@ void AppendElement(const Value& tensor, int64_t index, std::string& text) {
 }
 
 }  // namespace
-
-std::string Quoted(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string MessageOf(const absl::Status& status) {
-  constexpr size_t kLongest = 2000;
-  std::string text(status.message());
-  // The cause may come after a long name, so the middle is what goes.
-  if (text.size() > kLongest)
-    text = text.substr(0, kLongest / 2) + "..." + text.substr(text.size() - kLongest / 2);
-  return nlohmann::json::parse(Quoted(text));
-}
 
 EncodedReply EncodeReply(const Reply& reply) {
   std::string text = absl::StrCat(R"({"model_name":)", Quoted(reply.model), R"(,"model_version":)",

@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 #include "tools/server/service/service.h"
 
 namespace limber::server {

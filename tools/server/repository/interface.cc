@@ -68,7 +68,7 @@ Value ToArgument(const ValueType& type, const Value*& next) {
 
 void AddLeaves(const ValueType& type, const Value& value, std::vector<Value>& leaves) {
   if (type.kind != Kind::kTuple)
-    return leaves.push_back(value.is_tensor() ? value : cli::AsArray(value, type.dtype));
+    return leaves.push_back(value.is_tensor() ? value : tools::AsArray(value, type.dtype));
   for (size_t i = 0; i < type.items.size(); ++i) AddLeaves(type.items[i], value.items()[i], leaves);
 }
 

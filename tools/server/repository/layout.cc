@@ -7,8 +7,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 #include "tools/server/repository/model_config.h"
 
 namespace limber::server {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_join.h"
 #include "limber/compiler.h"
 #include "tools/common/numpy_files.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 #include "tools/server/repository/model_config.h"
 
 namespace limber::server {
@@ -79,7 +79,7 @@ class Load {
     if (!settings.params.empty()) {
       options.weights.emplace();
       for (auto& [name, tensor] :
-           cli::ReadNpz(Use(source.settings.parent_path() / settings.params))) {
+           tools::ReadNpz(Use(source.settings.parent_path() / settings.params))) {
         options.weights->push_back({std::move(name), std::move(tensor)});
       }
     }

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
 
 namespace limber::server {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 
 namespace limber::server {
 namespace {

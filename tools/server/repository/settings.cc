@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "limber/suggestions.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
 #include "tools/server/repository/folder.h"
 

@@ -5,6 +5,7 @@
 #include "builtins/families.h"
 #include "vm/base/elements.h"
 #include "vm/base/memory.h"
+#include "vm/values/owning.h"
 
 namespace limber::builtins {
 namespace {

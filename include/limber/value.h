@@ -2,7 +2,6 @@
 #ifndef LIMBER_VALUE_H_
 #define LIMBER_VALUE_H_
 
-#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -13,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "limber/dtype.h"
+#include "limber/object.h"
 
 namespace limber {
 
@@ -26,31 +26,6 @@ inline constexpr int kOpenCl = 1;
 inline constexpr int kCuda = 2;
 
 using Dimensions = absl::Span<const int64_t>;
-
-// The base of everything that a Value can own. It starts with one reference, and references may be
-// taken and dropped from any thread. Derive from it to pass an opaque object through a program.
-class Object {
- public:
-  Object() = default;
-  Object(const Object&) = delete;
-  Object& operator=(const Object&) = delete;
-
-  void Retain() const { references_.fetch_add(1, std::memory_order_relaxed); }
-  void Release() const {
-    // A sole holder races with nobody, so it skips the locked instruction.
-    if (references_.load(std::memory_order_acquire) == 1 ||
-        references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-      Destroy();
-    }
-  }
-
- protected:
-  virtual ~Object() = default;
-  virtual void Destroy() const { delete this; }
-
- private:
-  mutable std::atomic<int64_t> references_{1};
-};
 
 // What a function value calls. `home` holds its code, and is kept alive by owned function values.
 struct Callable {

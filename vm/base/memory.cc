@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <new>
 
@@ -83,13 +84,6 @@ class StorageHeader final : public Object {
 
 }  // namespace
 
-absl::Status SizeError(DType dtype, Dimensions shape) {
-  for (int64_t size : shape) {
-    if (size < 0) return Invalid("shape %s has the negative size %d", ShapeText(shape), size);
-  }
-  return Invalid("the memory size of %s %s overflows 64 bits", Name(dtype), ShapeText(shape));
-}
-
 int64_t SystemMemoryLimit() {
   static const int64_t limit =
       std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), ReadCgroupLimits().memory_bytes);
@@ -107,12 +101,6 @@ absl::Status OutOfMemory(int64_t bytes, const MemoryBudget* budget) {
 Allocation Allocate(int64_t bytes, MemoryBudget* budget) {
   return bytes < kSmallestCharged ? InBlock(NewBlock(bytes), bytes, nullptr)
                                   : AllocateCharged(bytes, budget);
-}
-
-absl::StatusOr<Value> NewStorage(int64_t bytes, MemoryBudget* budget) {
-  const Allocation block = Allocate(bytes, budget);
-  if (block.owner == nullptr) return OutOfMemory(bytes, budget);
-  return Value::Storage(block.data, bytes, block.owner);
 }
 
 Pages Pages::Anonymous(int64_t bytes) {

@@ -1,4 +1,4 @@
-// Where memory comes from: checked sizes, the memory limit, owned storage and whole pages.
+// Where memory comes from: the memory limit, owned storage and whole pages.
 #ifndef LIMBER_VM_BASE_MEMORY_H_
 #define LIMBER_VM_BASE_MEMORY_H_
 
@@ -7,37 +7,15 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/status/statusor.h"
-#include "limber/value.h"
+#include "absl/status/status.h"
+#include "limber/object.h"
 #include "vm/base/spare_blocks.h"
-
-namespace limber {
-class Arguments;
-}  // namespace limber
 
 namespace limber::vm {
 
 inline constexpr int64_t kAlignment = 64;
 
 constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
-
-// The bytes that `shape` elements take, or -1 if a size is negative or the product overflows.
-// Zeros count as ones in the overflow test, so that the strides of an empty tensor are safe too.
-inline int64_t CheckedByteSize(DType dtype, Dimensions shape) {
-  int64_t bytes = ByteSize(dtype);
-  int64_t bound = bytes;
-  for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bound, size + (size == 0 ? 1 : 0), &bound))
-        [[unlikely]] {
-      return -1;
-    }
-    bytes *= size;
-  }
-  return bytes;
-}
-
-// Says why CheckedByteSize gave -1.
-absl::Status SizeError(DType dtype, Dimensions shape);
 
 // The cgroup's memory limit, or else the machine's memory.
 int64_t SystemMemoryLimit();
@@ -75,20 +53,6 @@ struct Allocation {
 
 // With no budget, `bytes` is checked against SystemMemoryLimit().
 Allocation Allocate(int64_t bytes, MemoryBudget* budget);
-
-// The same as a value.
-absl::StatusOr<Value> NewStorage(int64_t bytes, MemoryBudget* budget);
-
-// A finished copy of a tensor or storage, on `device`.
-absl::StatusOr<Value> CopyOf(const Value& memory, int device, MemoryBudget* budget);
-
-// Value::Owned, with the copies charged to `budget`.
-absl::StatusOr<Value> Own(const Value& value, MemoryBudget* budget);
-
-// A tuple of copies of `items`. Given a `block` of TupleBytes, it is built there and borrowed, and
-// nothing will destroy its items.
-absl::StatusOr<Value> MakeTuple(const Arguments& items, void* block);
-int64_t TupleBytes(int64_t size);
 
 // A run of pages, unmapped on destruction.
 class Pages {

@@ -9,6 +9,7 @@
 #include "vm/base/errors.h"
 #include "vm/base/memory.h"
 #include "vm/device/device_arena.h"
+#include "vm/values/owning.h"
 
 namespace limber {
 namespace {

@@ -3,6 +3,7 @@
 #include "vm/base/errors.h"
 #include "vm/format/module_file.h"
 #include "vm/format/module_generated.h"
+#include "vm/values/owning.h"
 
 namespace limber::vm {
 namespace {

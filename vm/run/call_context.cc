@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "vm/base/errors.h"
 #include "vm/run/interpreter.h"
+#include "vm/values/owning.h"
 
 namespace limber {
 

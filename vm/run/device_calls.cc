@@ -3,6 +3,7 @@
 #include "vm/run/interpreter.h"
 #include "vm/run/outputs.h"
 #include "vm/run/stream.h"
+#include "vm/values/owning.h"
 
 namespace limber {
 namespace vm {

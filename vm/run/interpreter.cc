@@ -7,6 +7,7 @@
 #include "vm/base/errors.h"
 #include "vm/run/outputs.h"
 #include "vm/run/stream.h"
+#include "vm/values/owning.h"
 
 namespace limber::vm {
 namespace {

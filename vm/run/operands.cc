@@ -2,6 +2,7 @@
 #include "vm/run/operands.h"
 
 #include "absl/container/inlined_vector.h"
+#include "vm/values/owning.h"
 
 namespace limber::vm {
 namespace {

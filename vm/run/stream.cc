@@ -6,6 +6,7 @@
 
 #include "vm/base/errors.h"
 #include "vm/run/thread_pool.h"
+#include "vm/values/owning.h"
 
 namespace limber::vm {
 namespace {

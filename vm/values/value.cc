@@ -12,6 +12,7 @@
 #include "limber/device.h"
 #include "vm/base/errors.h"
 #include "vm/base/memory.h"
+#include "vm/values/owning.h"
 
 namespace limber {
 namespace {
@@ -112,6 +113,19 @@ absl::StatusOr<Value> vm::Own(const Value& value, MemoryBudget* budget) {
   if (value.is(Kind::kString)) return Value::String(value.string());
   if (value.has_elements()) return CopyOf(value, value.device(), budget);
   return OwnItems(value, budget);
+}
+
+absl::Status vm::SizeError(DType dtype, Dimensions shape) {
+  for (int64_t size : shape) {
+    if (size < 0) return Invalid("shape %s has the negative size %d", ShapeText(shape), size);
+  }
+  return Invalid("the memory size of %s %s overflows 64 bits", Name(dtype), ShapeText(shape));
+}
+
+absl::StatusOr<Value> vm::NewStorage(int64_t bytes, MemoryBudget* budget) {
+  const Allocation block = Allocate(bytes, budget);
+  if (block.owner == nullptr) return OutOfMemory(bytes, budget);
+  return Value::Storage(block.data, bytes, block.owner);
 }
 
 int64_t vm::TupleBytes(int64_t size) { return sizeof(List) + size * sizeof(Value); }

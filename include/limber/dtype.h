@@ -31,15 +31,28 @@ std::string_view Name(DType dtype);
 std::optional<DType> ParseDType(std::string_view name);
 
 namespace internal {
-inline constexpr uint8_t kByteSizes[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+
+struct DTypeFacts {
+  char kind;  // As in NumPy.
+  uint8_t bytes;
+};
+
+// One for each DType, in its order.
+inline constexpr DTypeFacts kDTypeFacts[] = {{'b', 1}, {'i', 1}, {'i', 2}, {'i', 4}, {'i', 8},
+                                             {'u', 1}, {'u', 2}, {'u', 4}, {'u', 8}, {'f', 2},
+                                             {'f', 2}, {'f', 4}, {'f', 8}};
+static_assert(sizeof kDTypeFacts == kDTypeCount * sizeof(DTypeFacts));
+
+constexpr const DTypeFacts& Of(DType dtype) { return kDTypeFacts[static_cast<int>(dtype)]; }
+
 }  // namespace internal
 
-constexpr int ByteSize(DType dtype) { return internal::kByteSizes[static_cast<int>(dtype)]; }
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kFloat16; }
+constexpr int ByteSize(DType dtype) { return internal::Of(dtype).bytes; }
+constexpr bool IsFloat(DType dtype) { return internal::Of(dtype).kind == 'f'; }
 
 // Bool is not an integer, signed or unsigned.
-constexpr bool IsSigned(DType dtype) { return dtype >= DType::kInt8 && dtype <= DType::kInt64; }
-constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kUInt8 && dtype <= DType::kUInt64; }
+constexpr bool IsSigned(DType dtype) { return internal::Of(dtype).kind == 'i'; }
+constexpr bool IsUnsigned(DType dtype) { return internal::Of(dtype).kind == 'u'; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
 
 }  // namespace limber

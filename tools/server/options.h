@@ -8,6 +8,9 @@
 
 namespace limber::server {
 
+// In requests and in files of settings.
+inline constexpr int kMaxJsonDepth = 32;
+
 struct Options {
   std::string folder;
   std::string host = "127.0.0.1";

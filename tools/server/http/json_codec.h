@@ -10,8 +10,6 @@
 
 namespace limber::server {
 
-inline constexpr int kMaxJsonDepth = 32;
-
 // json_decoder.cc. These throw a Refusal.
 
 // Without `json_length`, the whole body is JSON.

@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "tools/server/http/json_codec.h"
+#include "tools/server/options.h"
 #include "tools/server/protocol/errors.h"
 
 namespace limber::server {

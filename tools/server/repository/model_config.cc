@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
+#include "tools/server/options.h"
 #include "tools/server/protocol/errors.h"
 
 namespace limber::server {

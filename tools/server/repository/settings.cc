@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "limber/suggestions.h"
+#include "tools/server/options.h"
 #include "tools/server/protocol/errors.h"
 #include "tools/server/repository/folder.h"
 

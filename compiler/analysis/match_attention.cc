@@ -38,7 +38,7 @@ bool IsHeadSize(const Expr& size) {
 
 Expr LowestScore() { return Real(kFloat, std::numeric_limits<float>::lowest()); }
 
-std::optional<Attention> MatchAttention(const Nest& nest) {
+std::optional<AttentionNest> MatchAttention(const Nest& nest) {
   if (!Contains(nest.value, kExp)) return std::nullopt;
   // With shared counters, the three copies of the score are one node.
   const Expr whole = Flatten(SharedCounters().Rename(nest.value), nest.axes);
@@ -68,19 +68,19 @@ std::optional<Attention> MatchAttention(const Nest& nest) {
   }
   const std::optional<Axis> query =
       OwnAxis(nest, product[2][0], product[2][1] + value, std::numeric_limits<int64_t>::max());
-  Attention found{.batch = nest.axes,
-                  .query = query.value_or(Axis{Symbol("query"), 1}),
-                  .key = {greatest[0], greatest[1]},
-                  .depth = {product[0], product[1]},
-                  .column = *column,
-                  .query_factor = product[2][0],
-                  .key_factor = product[2][1],
-                  .product = product,
-                  .score = score,
-                  .value = value,
-                  .result = whole,
-                  .weighted = Variable("weighted", kFloat),
-                  .total = Variable("total", kFloat)};
+  AttentionNest found{.batch = nest.axes,
+                      .query = query.value_or(Axis{Symbol("query"), 1}),
+                      .key = {greatest[0], greatest[1]},
+                      .depth = {product[0], product[1]},
+                      .column = *column,
+                      .query_factor = product[2][0],
+                      .key_factor = product[2][1],
+                      .product = product,
+                      .score = score,
+                      .value = value,
+                      .result = whole,
+                      .weighted = Variable("weighted", kFloat),
+                      .total = Variable("total", kFloat)};
   std::erase_if(found.batch, [&](const Axis& axis) {
     return axis.variable == found.query.variable || axis.variable == found.column.variable;
   });

@@ -14,7 +14,7 @@ namespace limber::compiler {
 inline constexpr int64_t kLargestHead = 256;
 
 // The parts of `softmax_matmul`'s expression, once its operands are inlined.
-struct Attention {
+struct AttentionNest {
   Axes batch;
   Axis query;
   Axis key;
@@ -30,7 +30,7 @@ struct Attention {
   Expr total;
 };
 
-std::optional<Attention> MatchAttention(const Nest& nest);
+std::optional<AttentionNest> MatchAttention(const Nest& nest);
 
 // What the greatest score of a row starts from.
 Expr LowestScore();

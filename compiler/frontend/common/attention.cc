@@ -7,7 +7,7 @@
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/support.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -159,4 +159,4 @@ Tensor Attention::Result() const {
       .Swapped(1, 2);
 }
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

@@ -1,5 +1,5 @@
-// What the attention operators of ONNX and of ONNX Runtime share. Unless a comment says otherwise,
-// a tensor is (batch, heads, sequence, head size).
+// Attention with its masks, heads and rotary embedding, as formulas. Unless a comment says
+// otherwise, a tensor is (batch, heads, sequence, head size).
 
 #ifndef LIMBER_COMPILER_FRONTEND_COMMON_ATTENTION_H_
 #define LIMBER_COMPILER_FRONTEND_COMMON_ATTENTION_H_
@@ -9,7 +9,7 @@
 
 #include "compiler/frontend/common/tensor.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 // From (batch, sequence, heads * head size), and back.
 Tensor SplitHeads(const Tensor& packed, const Expr& heads);
@@ -63,10 +63,10 @@ class Attention {
   DType dtype_;  // Of the scores.
   std::optional<Tensor> bias_;
   std::optional<Tensor> sinks_;
-  // A causal mask that nn.attention can apply itself, and so skip the keys that it hides.
+  // A causal mask that nn.attention can apply itself, so that it needs no bias tensor.
   std::optional<Expr> causal_offset_;
 };
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_FRONTEND_COMMON_ATTENTION_H_

@@ -7,7 +7,7 @@
 
 #include "limber/value.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 namespace {
 
 // Reads a matrix of bytes that has a block in each row. Every part is a matrix of float32.
@@ -146,4 +146,4 @@ Tensor DecodeBlocks(const std::string& format_name, const Tensor& bytes, const E
   Fail("the format \"", format_name, "\" is not supported");
 }
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

@@ -5,7 +5,7 @@
 #include "compiler/frontend/onnx/converters/image/sliding.h"
 #include "compiler/ops/common/support.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 namespace {
 
 // The bounds leave room for arithmetic on the position of an infinite point.
@@ -72,4 +72,4 @@ Tensor WeightedSamples(const Tensor& image, const Tensor& batches, const std::ve
   return Weighted(pixels.Taken(0, rows), weights.Expanded(-1));
 }
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/common/tensor.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 // The weight at each distance from a point. It is 0 from `reach` on.
 struct Filter {
@@ -38,6 +38,6 @@ Tensor Weighted(const Tensor& values, const Tensor& weights);
 // result's axes are the combinations, those of the points, and the channels.
 Tensor WeightedSamples(const Tensor& image, const Tensor& batches, const std::vector<Taps>& taps);
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_FRONTEND_COMMON_INTERPOLATION_H_

@@ -11,7 +11,7 @@
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ops/common/support.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 namespace {
 
 using Step = absl::FunctionRef<LoopValues(const Expr&, const Atoms&)>;
@@ -223,4 +223,4 @@ Atom SliceAt(Builder& builder, const Atom& tensor, int axis, const Expr& positio
                       {tensor, ScalarTensor(builder, position, DType::kInt64), Atom::Scalar(axis)});
 }
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

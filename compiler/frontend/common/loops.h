@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/ir/graph/builder.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 struct LoopValues {
   // Tensors for the next step. Each keeps its dtype and rank, but its sizes may change.
@@ -31,6 +31,6 @@ LoopValues BuildLoop(Builder& builder, const LoopBounds& bounds, const Atoms& in
 // The slice of `tensor` at `position` along `axis`, without that axis.
 Atom SliceAt(Builder& builder, const Atom& tensor, int axis, const Expr& position);
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_FRONTEND_COMMON_LOOPS_H_

@@ -9,7 +9,7 @@
 #include "limber/value.h"
 #include "vm/base/elements.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 Operand::Operand(const Tensor& tensor) : value_(static_cast<const Atom&>(tensor)) {}
 
@@ -132,6 +132,12 @@ Tensor TensorOf(Builder& builder, const Expr& value, DType dtype) {
   return {builder, ScalarTensor(builder, builder.analyzer().Simplify(value), dtype)};
 }
 
+Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string name) {
+  absl::StatusOr<Value> tensor = Value::NewTensor(dtype, shape);
+  if (!tensor.ok()) Fail(tensor.status().message());
+  return Atom::Constant(*std::move(tensor), std::move(name));
+}
+
 Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& values) {
   const Atom constant = NewConstant(dtype, {std::ssize(values)});
   for (int64_t i = 0; i < std::ssize(values); ++i) {
@@ -140,56 +146,4 @@ Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& 
   return {builder, constant};
 }
 
-Tensor StoredInput(NodeView& node, int position) {
-  return {node.builder(), node.StoredInput(position)};
-}
-
-Tensor TensorInput(NodeView& node, int position) { return {node.builder(), node.Input(position)}; }
-
-Tensor InputOfRank(NodeView& node, int position, int rank) {
-  Tensor input = TensorInput(node, position);
-  if (input.rank() != rank) {
-    Fail("input ", position, " has the shape ", ToString(input.shape()), ", but must have rank ",
-         rank);
-  }
-  return input;
-}
-
-Tensor InputOfShape(NodeView& node, int position, const Exprs& shape) {
-  const Tensor input = InputOfRank(node, position, static_cast<int>(shape.size()));
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    node.builder().RequireEqual(
-        input.size(axis), shape[axis],
-        absl::StrCat("axis ", axis, " of input ", position, " has the wrong size"));
-  }
-  return input.Reshaped(shape);
-}
-
-int64_t CountAttribute(NodeView& node, const std::string& name, int64_t least,
-                       std::optional<int64_t> fallback) {
-  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
-  const int64_t count = node.Int(name, fallback);
-  if (count < least || count > kMost) {
-    Fail(name, " is ", count, ", but must be from ", least, " to ", kMost);
-  }
-  return count;
-}
-
-std::optional<double> OptionalFloat(NodeView& node, const std::string& name) {
-  const std::optional<Atom> given = node.FindAttribute(name, Atom::Kind::kScalar);
-  return given ? std::optional(given->real()) : std::nullopt;
-}
-
-Exprs ShapeAttribute(NodeView& node, const std::string& name) {
-  const std::optional<Atom> given = node.FindAttribute(name, Atom::Kind::kTuple);
-  if (!given) Fail("the attribute ", name, " is missing");
-  const std::vector<int64_t> sizes = given->integers();
-  if (sizes.size() > kMaxRank) Fail(name, " has more than ", kMaxRank, " sizes");
-  return RequireSizes(node.builder(), Exprs(sizes.begin(), sizes.end()));
-}
-
-void RequireDefault(NodeView& node, const std::string& name, double value) {
-  if (node.Float(name, value) != value) Fail(name, " is supported only as ", value);
-}
-
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

@@ -1,4 +1,4 @@
-// A tensor that knows its builder, so that a converter with much arithmetic reads as its formula.
+// A tensor that knows its builder, so that an operator with much arithmetic reads as its formula.
 
 #ifndef LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_
 #define LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_
@@ -11,10 +11,10 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/frontend/onnx/converters/converter.h"
+#include "compiler/ir/graph/builder.h"
 #include "compiler/ops/common/support.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 class Tensor;
 
@@ -125,28 +125,9 @@ Tensor Positions(Builder& builder, const Expr& count, int axis, int rank);
 // An integer, perhaps symbolic, as a tensor of rank 0.
 Tensor TensorOf(Builder& builder, const Expr& value, DType dtype);
 Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& values);
+// An uninitialised constant, for the caller to fill before anything else sees it.
+Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string name = "");
 
-// A node's input. The last two fail unless it has that rank or shape.
-Tensor StoredInput(NodeView& node, int position);
-Tensor TensorInput(NodeView& node, int position);
-Tensor InputOfRank(NodeView& node, int position, int rank);
-Tensor InputOfShape(NodeView& node, int position, const Exprs& shape);
-
-// An attribute that counts something: at least `least`, and small enough to multiply safely.
-int64_t CountAttribute(NodeView& node, const std::string& name, int64_t least = 1,
-                       std::optional<int64_t> fallback = std::nullopt);
-// Which of `choices` a string attribute is. The first is its default.
-template <typename Result = int>
-Result ChoiceAttribute(NodeView& node, const char* name, const std::vector<std::string>& choices) {
-  return static_cast<Result>(Choice(Atom::String(node.String(name, choices[0])), name, choices));
-}
-// A float attribute that has no default.
-std::optional<double> OptionalFloat(NodeView& node, const std::string& name);
-// A required attribute that gives the sizes of a tensor.
-Exprs ShapeAttribute(NodeView& node, const std::string& name);
-// Fails if an attribute is given with any other value.
-void RequireDefault(NodeView& node, const std::string& name, double value);
-
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_

@@ -34,7 +34,7 @@ constexpr int64_t kQueriesInPanel = 32;
 // What both ways of running share. Each array is flat, and has a row for each query of the task.
 class Task {
  protected:
-  Task(const Nest& nest, const Attention& attention, const vm::Target& target, int64_t queries)
+  Task(const Nest& nest, const AttentionNest& attention, const vm::Target& target, int64_t queries)
       : nest_(nest),
         in_(attention),
         target_(target),
@@ -130,7 +130,7 @@ class Task {
   Expr CostOfQuery() const { return in_.key.extent * (in_.depth.extent + in_.column.extent) * 2; }
 
   const Nest& nest_;
-  const Attention& in_;
+  const AttentionNest& in_;
   const vm::Target& target_;
   int lanes_;
   // Of queries, and of keys. Five blocks of the largest heads would overflow a task's stack.
@@ -148,7 +148,7 @@ class Task {
 
 class OneQuery : Task {
  public:
-  OneQuery(const Nest& nest, const Attention& attention, const vm::Target& target)
+  OneQuery(const Nest& nest, const AttentionNest& attention, const vm::Target& target)
       : Task(nest, attention, target, 1) {}
 
   Stmt Build() const {
@@ -200,7 +200,7 @@ class OneQuery : Task {
 
 class ManyQueries : Task {
  public:
-  ManyQueries(const Nest& nest, const Attention& attention, const vm::Target& target)
+  ManyQueries(const Nest& nest, const AttentionNest& attention, const vm::Target& target)
       : Task(nest, attention, target, kLargestBlock) {}
 
   Stmt Build(Program& program) const {
@@ -358,7 +358,7 @@ bool IsAttention(const Nest& nest) { return MatchAttention(nest).has_value(); }
 
 std::optional<Body> ScheduleAttention(const Nest& nest, const vm::Target& target,
                                       Program& program) {
-  const std::optional<Attention> found = MatchAttention(nest);
+  const std::optional<AttentionNest> found = MatchAttention(nest);
   if (!found) return std::nullopt;
   const Expr are_few = Simplify(LessEqual(found->query.extent, kFewQueries));
   Body body;

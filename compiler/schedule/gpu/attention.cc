@@ -20,7 +20,7 @@ constexpr int64_t kThreads = 128;
 
 class Group {
  public:
-  Group(const Nest& nest, const Attention& attention) : nest_(nest), in_(attention) {}
+  Group(const Nest& nest, const AttentionNest& attention) : nest_(nest), in_(attention) {}
 
   Body Build(const Expr& given) const {
     const Expr blocks = Symbol("blocks");
@@ -104,7 +104,7 @@ class Group {
   Expr Sum() const { return Load(sums_, {turn_}); }
 
   const Nest& nest_;
-  const Attention& in_;
+  const AttentionNest& in_;
   // Blocks of the largest heads are halved, to fit the 32 KiB that every device has.
   const int64_t shrink_ = in_.depth.extent->integer > kLargestHead / 2 ? 2 : 1;
   const Axis query_ = {Symbol("query"), 16 / shrink_};
@@ -128,7 +128,7 @@ class Group {
 }  // namespace
 
 std::optional<Body> LaunchAttention(const Nest& nest, const Expr& given) {
-  const std::optional<Attention> attention = MatchAttention(nest);
+  const std::optional<AttentionNest> attention = MatchAttention(nest);
   return attention ? std::optional(Group(nest, *attention).Build(given)) : std::nullopt;
 }
 

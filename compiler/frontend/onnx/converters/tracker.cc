@@ -7,6 +7,7 @@
 #include <limits>
 #include <string>
 
+#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ops/common/support.h"

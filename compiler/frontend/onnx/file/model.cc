@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/file/onnx.pb.h"
 #include "compiler/frontend/onnx/file/order.h"
 #include "limber/value.h"
@@ -344,12 +345,6 @@ DType DTypeFromCode(int64_t code) {
   }
   Fail("the element type ", code == kStringCode ? "string" : absl::StrCat("number ", code),
        " is not supported; export with numbers of 8 bits or more, and floats of 16 or more");
-}
-
-Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string name) {
-  absl::StatusOr<Value> tensor = Value::NewTensor(dtype, shape);
-  if (!tensor.ok()) Fail(tensor.status().message());
-  return Atom::Constant(*std::move(tensor), std::move(name));
 }
 
 Model ReadModel(std::string_view bytes, const ExternalData& external,

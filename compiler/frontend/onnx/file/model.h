@@ -73,9 +73,6 @@ std::set<std::string> ExternalFiles(std::string_view bytes, const ExternalData& 
 // The dtype for one of ONNX's element type numbers. Throws CompileError if there is none.
 DType DTypeFromCode(int64_t code);
 
-// An uninitialised constant, for the caller to fill before anything else sees it.
-Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string name = "");
-
 }  // namespace limber::compiler::onnx
 
 #endif  // LIMBER_COMPILER_FRONTEND_ONNX_FILE_MODEL_H_

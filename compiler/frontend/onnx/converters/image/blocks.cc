@@ -1,6 +1,7 @@
 // ONNX's operators that move blocks of an image without changing their values.
 
 #include "compiler/frontend/onnx/converters/image/sliding.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

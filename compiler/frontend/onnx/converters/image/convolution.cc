@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/common/interpolation.h"
 #include "compiler/frontend/onnx/converters/image/sliding.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -3,7 +3,7 @@
 #ifndef LIMBER_COMPILER_FRONTEND_ONNX_CONVERTERS_IMAGE_CONVOLUTION_H_
 #define LIMBER_COMPILER_FRONTEND_ONNX_CONVERTERS_IMAGE_CONVOLUTION_H_
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 
 namespace limber::compiler::onnx {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/window.h"
 
 namespace limber::compiler::onnx {

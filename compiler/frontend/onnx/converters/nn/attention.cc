@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,6 +1,6 @@
 // The norms, activations and products that ONNX Runtime's optimiser puts into transformers.
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/support.h"
 

@@ -1,6 +1,7 @@
 // The attention operators that ONNX Runtime's optimiser puts into transformers.
 
 #include "compiler/frontend/common/attention.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

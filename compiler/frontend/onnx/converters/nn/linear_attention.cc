@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/common/attention.h"
 #include "compiler/frontend/common/loops.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,6 +1,6 @@
 // ONNX's losses, which pick each label's log-probability.
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

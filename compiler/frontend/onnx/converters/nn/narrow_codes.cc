@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "compiler/frontend/common/block_formats.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,6 +1,7 @@
 // ONNX's normalisations over batches, channels and chosen axes.
 
 #include "compiler/frontend/onnx/converters/image/sliding.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,6 +1,6 @@
 // ONNX's products beyond MatMul: by subscripts, by expert, by a gate, and over recent samples.
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,6 +1,7 @@
 // ONNX's linear quantisation, and its products of quantised tensors.
 
 #include "compiler/frontend/onnx/converters/image/convolution.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/support.h"

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "compiler/frontend/common/loops.h"
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

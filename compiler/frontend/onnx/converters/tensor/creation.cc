@@ -1,6 +1,6 @@
 // ONNX's operators that make a tensor from attributes, a shape or bounds.
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"

@@ -1,7 +1,7 @@
 // ONNX's determinant, by Gaussian elimination with partial pivoting: one loop step for each column.
 
 #include "compiler/frontend/common/loops.h"
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

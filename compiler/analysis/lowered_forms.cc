@@ -24,8 +24,7 @@ Binding Statement(std::string_view operator_name, Atoms arguments, Location loca
 Binding BindBuiltin(Atom variable, const std::string& name, Atoms arguments, Location location) {
   const Atom claim = variable.type().Is(Type::Kind::kAny) ? Atom() : Atom::OfType(variable.type());
   return Bind(std::move(variable), "call_packed",
-              {Atom::String("vm.builtin." + name), Atom::Tuple(std::move(arguments)), claim},
-              std::move(location));
+              {Atom::String(name), Atom::Tuple(std::move(arguments)), claim}, std::move(location));
 }
 
 Binding BindStorage(const Expr& bytes, const Atom& device, std::string_view scope,

@@ -18,7 +18,7 @@ Binding Bind(Atom variable, std::string_view operator_name, Atoms arguments, Loc
 // A binding that is made for its effect.
 Binding Statement(std::string_view operator_name, Atoms arguments, Location location);
 
-// Binds `variable` to a call of "vm.builtin." + `name`.
+// Binds `variable` to a call of the builtin `name`.
 Binding BindBuiltin(Atom variable, const std::string& name, Atoms arguments, Location location);
 
 // An allocation's device: the host, or the one that the module's kernels run on.

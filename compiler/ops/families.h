@@ -34,7 +34,7 @@ Operators EinsumOperators();
 Operators ResizeOperators();
 Operators SuppressionOperators();
 Operators QuantizationOperators();
-Operators PackedOperators();
+Operators PackedWeightOperators();
 Operators WinogradOperators();
 Operators LanguageOperators();
 Operators CallOperators();

@@ -31,7 +31,7 @@ std::vector<Family> AllFamilies() {
       {"Images", ResizeOperators},
       {"Boxes", SuppressionOperators},
       {"Quantisation", QuantizationOperators},
-      {"Packed weights", PackedOperators},
+      {"Packed weights", PackedWeightOperators},
       {"Winograd's transforms", WinogradOperators},
       {"Overlapping patches", OverlapOperators},
       {"Language", LanguageOperators},

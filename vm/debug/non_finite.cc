@@ -15,6 +15,7 @@
 #include "limber/elements.h"
 #include "vm/debug/places.h"
 #include "vm/debug/scope.h"
+#include "vm/format/builtin_names.h"
 #include "vm/run/operands.h"
 
 namespace limber::vm {
@@ -130,7 +131,7 @@ class Examiner {
   // The tensor on the host of which this one is a copy, or else itself.
   Value Unmoved(const Value& tensor) const {
     for (const Instruction& move : instructions_) {
-      if (CalleeOf(executable_, move).name != "vm.builtin.on_device" ||
+      if (CalleeOf(executable_, move).name != builtin_name::kOnDevice ||
           move.destination == kNoRegister)
         continue;
       const Value& copy = frame_.registers()[move.destination];

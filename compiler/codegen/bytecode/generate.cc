@@ -20,6 +20,7 @@
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/traverse.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -34,9 +35,9 @@ bool MayOwnMemory(const Binding& binding) {
   if (!binding.Is("call_packed")) return true;
   const std::string& name = binding.arguments[0].text();
   const Atoms& passed = binding.arguments[1].fields();
-  const bool is_in_frame = name == "vm.builtin.alloc_storage" && !passed.empty() &&
+  const bool is_in_frame = name == builtin_name::kAllocStorage && !passed.empty() &&
                            passed.back() == Atom::String(std::string(kFrameScope));
-  return !is_in_frame && name != "vm.builtin.alloc_shape_heap";
+  return !is_in_frame && name != builtin_name::kAllocShapeHeap;
 }
 
 // The tables that all functions share.
@@ -199,7 +200,7 @@ class FunctionGenerator {
         return Operand::Function(tables_.FunctionIndex(atom));
       case Atom::Kind::kTuple: {
         Operands items = OperandsOf(atom.fields());
-        Emit(Opcode::kCallBuiltin, tables_.BuiltinIndex("vm.builtin.make_tuple"), std::move(items),
+        Emit(Opcode::kCallBuiltin, tables_.BuiltinIndex(builtin_name::kMakeTuple), std::move(items),
              output_.register_count);
         owners_.insert(output_.register_count);
         return Operand::Register(output_.register_count++);

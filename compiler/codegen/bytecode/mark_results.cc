@@ -7,6 +7,8 @@
 #include <optional>
 #include <set>
 
+#include "vm/format/builtin_names.h"
+
 namespace limber::compiler {
 namespace {
 
@@ -67,15 +69,15 @@ class Tracer {
   bool Follow(Instruction& call, Part part) {
     const std::string& name = builtins_[call.target];
     std::vector<Operand>& operands = call.operands;
-    if (name == "vm.builtin.make_tuple" && operands.size() == part.type->items.size()) {
+    if (name == builtin_name::kMakeTuple && operands.size() == part.type->items.size()) {
       for (size_t i = 0; i < operands.size(); ++i) {
         Want(operands[i], {&part.type->items[i], part.first});
         part.first += *CountTensors(part.type->items[i]);
       }
-    } else if ((name == "vm.builtin.alloc_tensor" || name == "vm.builtin.reshape") &&
+    } else if ((name == builtin_name::kAllocTensor || name == builtin_name::kReshape) &&
                !operands.empty()) {
       Want(operands[0], part);
-    } else if (name == "vm.builtin.alloc_storage" && operands.size() == kStorageArguments) {
+    } else if (name == builtin_name::kAllocStorage && operands.size() == kStorageArguments) {
       operands.push_back(Operand::Immediate(part.first));
     } else {
       return false;

@@ -8,6 +8,7 @@
 
 #include "compiler/codegen/bytecode/generate.h"
 #include "compiler/ir/arith/printer.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -53,11 +54,11 @@ void VariableTable::Follow(const Binding& binding, int first) {
   if (binding.Is("vm.heap_slot")) {
     slot_expressions_.emplace(binding.variable, output_.heap.at(operands[0].integer()).expression);
   } else if ((is_address && !operands[0].type().IsTensor()) ||
-             (IsBuiltin(binding, "vm.builtin.alloc_tensor") && operands.size() > 1)) {
+             (IsBuiltin(binding, builtin_name::kAllocTensor) && operands.size() > 1)) {
     state.memory = Allocate(operands[0], operands[1], first);
   } else if (binding.Is("alias") || binding.Is("match_cast")) {
     state = StateOf(operands[0]);
-  } else if (is_address || (IsBuiltin(binding, "vm.builtin.reshape") && !operands.empty())) {
+  } else if (is_address || (IsBuiltin(binding, builtin_name::kReshape) && !operands.empty())) {
     state.memory = StateOf(operands[0]).memory;
   } else if (size() > first) {
     VisitLeaves(Atom::Tuple(operands), [&](const Atom& leaf) {

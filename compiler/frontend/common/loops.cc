@@ -10,6 +10,7 @@
 
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ops/common/support.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -52,8 +53,9 @@ class LoopBuilder {
   LoopValues Build() {
     while (!TryStep()) continue;
     for (const Outline& output : outputs_) {
-      buffers_.push_back(CallCache(
-          "create", {Zeros(output.dtype, {0}), Atom::Shape({1}), Atom::Scalar(0)}, Type()));
+      buffers_.push_back(CallCache(builtin_name::kCacheCreate,
+                                   {Zeros(output.dtype, {0}), Atom::Shape({1}), Atom::Scalar(0)},
+                                   Type()));
       if (!output.varies()) continue;
       Exprs shape;
       for (const std::optional<Expr>& size : output.sizes) shape.push_back(size.value_or(0));
@@ -69,9 +71,8 @@ class LoopBuilder {
   }
 
   Atom CallCache(const std::string& name, Atoms arguments, Type result) {
-    return builder_.Call("call_pure_packed",
-                         {Atom::String("vm.builtin.attention_kv_cache_" + name),
-                          Atom::Tuple(std::move(arguments)), Atom::OfType(std::move(result))});
+    return builder_.Call("call_pure_packed", {Atom::String(name), Atom::Tuple(std::move(arguments)),
+                                              Atom::OfType(std::move(result))});
   }
 
   Atom CallWith(const Atom& loop, const Expr& number, Atoms values) {
@@ -133,7 +134,8 @@ class LoopBuilder {
     const Expr& number = parameters[0].scalar();
     auto [next, outputs] = EmitStep(parameters);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      CallCache("append", {buffers_[i], builder_.Call("flatten", {outputs[i]})}, Type());
+      CallCache(builtin_name::kCacheAppend, {buffers_[i], builder_.Call("flatten", {outputs[i]})},
+                Type());
       if (!outputs_[i].varies()) continue;
       const Exprs& before = parameters[1 + next.size()].shape();
       for (int axis = 0; axis < outputs[i].rank(); ++axis) {
@@ -194,7 +196,7 @@ class LoopBuilder {
                                              : outputs_[i].WithNewSymbols(builder_);
       Exprs shape = *step.dimensions;
       shape.insert(shape.begin(), steps);
-      const Atom flat = CallCache("view", {buffers_[i]},
+      const Atom flat = CallCache(builtin_name::kCacheView, {buffers_[i]},
                                   Type::Tensor(outputs_[i].dtype, {Simplify(Product(shape))}));
       values.outputs.push_back(Reshape(builder_, flat, shape));
     }

@@ -18,6 +18,7 @@
 #include "compiler/frontend/onnx/graphs.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/traverse.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler::onnx {
 namespace {
@@ -138,7 +139,7 @@ class MainBuilder {
       if (const auto input = overridable.find(weight.text()); input != overridable.end()) {
         builder_.set_location({.node = weight.text(), .operation = "initializer"});
         const Atom value =
-            CallBuiltin("vm.builtin.given_or", {overrides_.at(weight.text()), weight}, Type());
+            CallBuiltin(builtin_name::kGivenOr, {overrides_.at(weight.text()), weight}, Type());
         model.inputs.push_back(Bind(input->second, value));
       } else {
         model.graph.weights.push_back(weight);
@@ -218,7 +219,7 @@ class MainBuilder {
     for (const Atom& input : Overridable()) overrides.push_back(overrides_.at(input.text()));
     if (!overrides.empty()) {
       const Atom count =
-          CallBuiltin("vm.builtin.count_given", overrides, Type::Scalar(DType::kInt64));
+          CallBuiltin(builtin_name::kCountGiven, overrides, Type::Scalar(DType::kInt64));
       conditions.push_back(Equal(builder_.WithSymbols(count).scalar(), 0));
     }
     // Joined in pairs, since a model may have more inputs than an expression may have levels.

@@ -5,19 +5,21 @@
 #include <algorithm>
 #include <span>
 
+#include "vm/format/builtin_names.h"
+
 namespace limber::compiler {
 namespace {
 
-constexpr std::string_view kCallKernel = "vm.builtin.call_tir_dyn";
-constexpr std::string_view kInvokeDebug = "vm.builtin.invoke_debug_func";
-constexpr std::string_view kEditors[] = {"vm.builtin.apply_repetition_penalty",
-                                         "vm.builtin.apply_presence_and_frequency_penalty",
-                                         "vm.builtin.apply_softmax_with_temperature"};
+constexpr std::string_view kEditors[] = {builtin_name::kApplyRepetitionPenalty,
+                                         builtin_name::kApplyPresenceAndFrequencyPenalty,
+                                         builtin_name::kApplySoftmaxWithTemperature};
 
 constexpr std::string_view kCachePrefix = "vm.builtin.attention_kv_cache_";
 constexpr std::string_view kContiguousCache[] = {
-    "create",     "append",     "update", "view", "window_override", "window_override_with_sinks",
-    "array_popn", "array_clear"};
+    builtin_name::kCacheCreate,         builtin_name::kCacheAppend,
+    builtin_name::kCacheUpdate,         builtin_name::kCacheView,
+    builtin_name::kCacheWindowOverride, builtin_name::kCacheWindowOverrideWithSinks,
+    builtin_name::kCacheArrayPopn,      builtin_name::kCacheArrayClear};
 constexpr std::string_view kUnsupportedPrefixes[] = {
     "vm.builtin.paged_attention_kv_cache_", "vm.builtin.kv_state_", "vm.builtin.kv_cache_disagg_",
     "vm.builtin.rnn_state_"};
@@ -39,7 +41,7 @@ Atom CallDebugFunction(Builder& builder, const Binding& call) {
 
 }  // namespace
 
-bool IsPackedCall(const Binding& binding) {
+bool IsBuiltinCall(const Binding& binding) {
   return binding.Is("call_packed") || binding.Is("call_pure_packed") ||
          binding.Is("call_inplace_packed") || binding.Is("call_builtin_with_ctx");
 }
@@ -47,35 +49,35 @@ bool IsPackedCall(const Binding& binding) {
 void RequireSupportedBuiltin(std::string_view name) {
   const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
   if (std::ranges::any_of(kUnsupportedPrefixes, is_prefix) ||
-      (is_prefix(kCachePrefix) && !IsAmong(name.substr(kCachePrefix.size()), kContiguousCache))) {
+      (is_prefix(kCachePrefix) && !IsAmong(name, kContiguousCache))) {
     Fail(std::string(name),
          " needs the paged KV cache or RNN state, and Limber has only the contiguous KV cache");
   }
 }
 
-bool IsPackedKernelCall(const Binding& binding) {
-  return IsPackedCall(binding) && binding.arguments[0].text() == kCallKernel;
+bool IsKernelCallByBuiltin(const Binding& binding) {
+  return IsBuiltinCall(binding) && binding.arguments[0].text() == builtin_name::kCallTirDyn;
 }
 
-bool IsComposedPackedCall(const Binding& binding) {
-  if (!IsPackedCall(binding)) return false;
+bool IsComposedBuiltinCall(const Binding& binding) {
+  if (!IsBuiltinCall(binding)) return false;
   const std::string& name = binding.arguments[0].text();
-  return name == kCallKernel || name == kInvokeDebug ||
+  return name == builtin_name::kCallTirDyn || name == builtin_name::kInvokeDebugFunc ||
          (IsAmong(name, kEditors) && !binding.Is("call_inplace_packed"));
 }
 
-Atom ComposePackedCall(Builder& builder, const Binding& binding) {
+Atom ComposeBuiltinCall(Builder& builder, const Binding& binding) {
   const Atom& name = binding.arguments[0];
   const Atoms& passed = binding.arguments[1].fields();
   if (passed.empty()) Fail(name.text(), " needs arguments");
-  if (name.text() == kInvokeDebug) return CallDebugFunction(builder, binding);
-  if (name.text() == kCallKernel) {
+  if (name.text() == builtin_name::kInvokeDebugFunc) return CallDebugFunction(builder, binding);
+  if (name.text() == builtin_name::kCallTirDyn) {
     return builder.Call("vm.call_tir_dyn",
                         {passed[0], Atom::Tuple({passed.begin() + 1, passed.end()})});
   }
   Atoms operands = passed;
   if (binding.Is("call_pure_packed")) {
-    operands[0] = builder.Call("call_packed", {Atom::String("vm.builtin.ensure_writable"),
+    operands[0] = builder.Call("call_packed", {Atom::String(builtin_name::kEnsureWritable),
                                                Atom::Tuple({passed[0], Atom::Bool(true)}),
                                                Atom::OfType(passed[0].type())});
   }

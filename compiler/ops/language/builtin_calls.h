@@ -10,18 +10,18 @@
 namespace limber::compiler {
 
 // Whether `binding` calls the builtin that its first argument names, on the tuple that follows.
-bool IsPackedCall(const Binding& binding);
+bool IsBuiltinCall(const Binding& binding);
 
 // Fails for a builtin of the paged KV cache or of RNN state.
 void RequireSupportedBuiltin(std::string_view name);
 
-// Whether `binding` is a packed call whose first argument may be a prim function.
-bool IsPackedKernelCall(const Binding& binding);
+// Whether `binding` is a call of a builtin whose first argument may be a prim function.
+bool IsKernelCallByBuiltin(const Binding& binding);
 
-// Some packed calls stand for another call, in the way that a composed operator stands for its
+// Some calls of builtins stand for another call, in the way that a composed operator stands for its
 // parts: those that call their argument, and those that edit it without saying so.
-bool IsComposedPackedCall(const Binding& binding);
-Atom ComposePackedCall(Builder& builder, const Binding& binding);
+bool IsComposedBuiltinCall(const Binding& binding);
+Atom ComposeBuiltinCall(Builder& builder, const Binding& binding);
 
 }  // namespace limber::compiler
 

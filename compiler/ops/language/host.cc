@@ -6,6 +6,7 @@
 
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/families.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -24,7 +25,7 @@ Atom CallForEffect(Builder& builder, const std::string& builtin, Atoms first, co
 }
 
 Atom CallPrint(Builder& builder, const Atoms& arguments) {
-  return CallForEffect(builder, "relax.run.print", {arguments[1]}, arguments[0].fields());
+  return CallForEffect(builder, builtin_name::kPrint, {arguments[1]}, arguments[0].fields());
 }
 
 // TVM prints the values one by one, but its users write a list of them and then the format.
@@ -45,7 +46,7 @@ Atom CallAssert(Builder& builder, const Atoms& arguments) {
   if (values.size() == 1 && (values[0].Is(Atom::Kind::kTuple) || values[0].IsNone())) {
     values = Atoms(values[0].fields());
   }
-  return CallForEffect(builder, "relax.run.assert_op", {arguments[0], format}, values);
+  return CallForEffect(builder, builtin_name::kAssertOp, {arguments[0], format}, values);
 }
 
 Atom Unique(Builder& builder, const Atoms& arguments) {
@@ -59,12 +60,12 @@ Atom Unique(Builder& builder, const Atoms& arguments) {
   if (arguments[2].boolean()) results.push_back(indices);
   if (arguments[3].boolean()) results.push_back(Type::Tensor(DType::kInt64, {slices}));
   if (arguments[4].boolean()) results.push_back(indices);
-  return CallPure(builder, "relax.run.unique", arguments,
+  return CallPure(builder, builtin_name::kUnique, arguments,
                   results.size() == 1 ? results[0] : Type::Tuple(results));
 }
 
 Atom Nonzero(Builder& builder, const Atoms& arguments) {
-  return CallPure(builder, "relax.run.nonzero", arguments, Type::TensorOfRank(DType::kInt64, 2));
+  return CallPure(builder, builtin_name::kNonzero, arguments, Type::TensorOfRank(DType::kInt64, 2));
 }
 
 // TVM writes an empty tuple for an argument that is left out.
@@ -89,7 +90,7 @@ Atom View(Builder& builder, const Atoms& arguments) {
     if (!type.dtype) Fail("expected a dtype, such as \"float32\"");
     passed[2] = Atom::OfDType(*type.dtype);
   }
-  return CallPure(builder, "runtime.TVMTensorCreateView", std::move(passed), std::move(type));
+  return CallPure(builder, builtin_name::kCreateView, std::move(passed), std::move(type));
 }
 
 Operator Passing(std::string name, std::string summary, std::vector<Parameter> parameters) {

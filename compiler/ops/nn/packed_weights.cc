@@ -118,7 +118,7 @@ Expr ConvolutionElement(const Element& at) {
 
 }  // namespace
 
-Operators PackedOperators() {
+Operators PackedWeightOperators() {
   return {
       {.name = "packed.pack",
        .summary = "Cuts each matrix into panels of `width` columns, padding the last with zeros.",

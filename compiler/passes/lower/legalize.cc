@@ -8,6 +8,7 @@
 #include "compiler/ir/loop/printer.h"
 #include "compiler/passes/common/kernel_from_operators.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -34,7 +35,7 @@ class Legalizer {
     }
     if (!binding.Is("shape_to_tensor")) return std::nullopt;
     return builder.Call("call_pure_packed",
-                        {Atom::String("relax.run.shape_to_tensor"), Atom::Tuple(binding.arguments),
+                        {Atom::String(builtin_name::kShapeToTensor), Atom::Tuple(binding.arguments),
                          Atom::OfType(binding.variable.type())},
                         {}, binding.variable.text());
   }

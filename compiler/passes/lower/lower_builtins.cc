@@ -11,6 +11,7 @@
 #include "compiler/ops/language/builtin_calls.h"
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -51,12 +52,12 @@ std::optional<Atom> Prepare(Builder& builder, const Binding& binding) {
     return arguments[0].fields()[arguments[1].integer()];
   }
   if (binding.Is("shape_of") && type.dimensions) return Atom::Shape(*type.dimensions);
-  if (IsPackedCall(binding)) {
+  if (IsBuiltinCall(binding)) {
     return CallAndCheck(builder, binding, arguments[0].text(), arguments[1].fields());
   }
   if (binding.Is("invoke_closure") || binding.Is("invoke_pure_closure") ||
       (binding.Is("call") && !arguments[0].Is(Atom::Kind::kGlobal))) {
-    return CallAndCheck(builder, binding, "vm.builtin.invoke_closure",
+    return CallAndCheck(builder, binding, builtin_name::kInvokeClosure,
                         Prepend(arguments[0], arguments[1].fields()));
   }
   return std::nullopt;
@@ -106,7 +107,7 @@ class BuiltinLowerer {
     for (const Atom& argument : view.arguments) {
       if (argument.IsVariable() && argument.type() == shape.type()) shape = argument;
     }
-    return AsBuiltin(view, "reshape", {source, shape});
+    return AsBuiltin(view, builtin_name::kReshape, {source, shape});
   }
 
   // Only the plan's own offsets are trusted. The builtin checks any other against its storage.
@@ -115,7 +116,8 @@ class BuiltinLowerer {
     if (frame_storage_.contains(arguments[0]) && !objects_.contains(tensor.variable)) {
       return BindAddress(tensor, arguments[0], arguments[1]);
     }
-    return AsBuiltin(tensor, "alloc_tensor", {arguments.begin(), arguments.begin() + 4});
+    return AsBuiltin(tensor, builtin_name::kAllocTensor,
+                     {arguments.begin(), arguments.begin() + 4});
   }
 
   Binding Lower(Binding binding) {
@@ -127,15 +129,16 @@ class BuiltinLowerer {
     if (binding.Is("memory.alloc_tensor")) return LowerTensor(binding);
     if (binding.Is("memory.alloc_storage")) {
       if (IsFrameStorage(binding)) frame_storage_.insert(binding.variable);
-      return AsBuiltin(binding, "alloc_storage",
+      return AsBuiltin(binding, builtin_name::kAllocStorage,
                        {arguments[0], arguments[1], Atom::OfDType(DType::kUInt8), arguments[2]});
     }
-    if (binding.Is("shape_of") || binding.Is("tensor_to_shape")) {
-      return AsBuiltin(binding, binding.op->name, arguments);
-    }
-    if (binding.Is("tuple_item")) return AsBuiltin(binding, "tuple_getitem", arguments);
+    if (binding.Is("shape_of")) return AsBuiltin(binding, builtin_name::kShapeOf, arguments);
+    if (binding.Is("tensor_to_shape"))
+      return AsBuiltin(binding, builtin_name::kTensorToShape, arguments);
+    if (binding.Is("tuple_item")) return AsBuiltin(binding, builtin_name::kTupleGetitem, arguments);
     if (binding.Is("make_closure")) {
-      return AsBuiltin(binding, "make_closure", Prepend(arguments[0], arguments[1].fields()));
+      return AsBuiltin(binding, builtin_name::kMakeClosure,
+                       Prepend(arguments[0], arguments[1].fields()));
     }
     return binding;
   }
@@ -149,7 +152,8 @@ class BuiltinLowerer {
       }
       if (binding.Is("if") && !binding.arguments[0].type().Is(Type::Kind::kScalar)) {
         expanded.push_back(BindBuiltin(Atom::Variable("condition", Type::Scalar(DType::kBool)),
-                                       "read_if_cond", binding.arguments, binding.location));
+                                       builtin_name::kReadIfCond, binding.arguments,
+                                       binding.location));
         binding.arguments[0] = expanded.back().variable;
       }
       expanded.push_back(std::move(binding));

@@ -19,6 +19,7 @@
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/lower/shape_heap.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 #include "vm/format/bytecode.h"
 
 namespace limber::compiler {
@@ -72,8 +73,8 @@ class ShapeLowerer {
     }
     std::vector<Binding>& bindings = function_.body.bindings;
     bindings.insert(bindings.begin(),
-                    {BindBuiltin(heap_variable_, "alloc_shape_heap", {Atom::Scalar(slots.size())},
-                                 function_.location),
+                    {BindBuiltin(heap_variable_, builtin_name::kAllocShapeHeap,
+                                 {Atom::Scalar(slots.size())}, function_.location),
                      Statement("vm.describe_heap", {Atom::Tuple(slots)}, function_.location)});
   }
 
@@ -149,8 +150,8 @@ class ShapeLowerer {
       }
     }
     if (!is_shape && !IsInteger(leaf.dtype())) codes.atoms.push_back(Atom::OfDType(leaf.dtype()));
-    return CallBuiltin(is_shape ? "make_shape" : "make_prim_value", std::move(codes.atoms),
-                       leaf.type(), is_shape ? "shape" : "scalar");
+    return CallBuiltin(is_shape ? builtin_name::kMakeShape : builtin_name::kMakePrimValue,
+                       std::move(codes.atoms), leaf.type(), is_shape ? "shape" : "scalar");
   }
 
   Atom MakeValues(const Atom& atom) {
@@ -204,7 +205,7 @@ class ShapeLowerer {
     Atoms arguments = {value, HeapIf(codes.uses_heap), Atom::Scalar(wanted.size())};
     arguments.insert(arguments.end(), codes.atoms.begin(), codes.atoms.end());
     arguments.push_back(Atom::String(subject));
-    CallBuiltin("match_shape", std::move(arguments));
+    CallBuiltin(builtin_name::kMatchShape, std::move(arguments));
   }
 
   void MatchScalar(const Atom& value, const Expr& wanted, const std::string& subject,
@@ -212,8 +213,8 @@ class ShapeLowerer {
     if (wanted->is_size && !heap_.IsFilled(wanted)) matching.sizes_from_scalars.push_back(wanted);
     Codes codes;
     MatchDimension(wanted, subject, matching, codes);
-    CallBuiltin("match_prim_value", {value, HeapIf(codes.uses_heap), codes.atoms[0], codes.atoms[1],
-                                     Atom::String(subject)});
+    CallBuiltin(builtin_name::kMatchPrimValue, {value, HeapIf(codes.uses_heap), codes.atoms[0],
+                                                codes.atoms[1], Atom::String(subject)});
   }
 
   // Checks all but dimensions and fields.
@@ -225,15 +226,16 @@ class ShapeLowerer {
     const Atom rank = Atom::Scalar(wanted.rank);
     const Atom dtype = wanted.dtype ? Atom::OfDType(*wanted.dtype) : Atom();
     if (wanted.IsTensor()) {
-      CallBuiltin("check_tensor_info", {value, rank, dtype, subject});
+      CallBuiltin(builtin_name::kCheckTensorInfo, {value, rank, dtype, subject});
     } else if (wanted.Is(Type::Kind::kShape)) {
-      CallBuiltin("check_shape_info", {value, rank, subject});
+      CallBuiltin(builtin_name::kCheckShapeInfo, {value, rank, subject});
     } else if (wanted.Is(Type::Kind::kScalar)) {
-      CallBuiltin("check_prim_value_info", {value, dtype, subject});
+      CallBuiltin(builtin_name::kCheckPrimValueInfo, {value, dtype, subject});
     } else if (wanted.Is(Type::Kind::kTuple)) {
-      CallBuiltin("check_tuple_info", {value, Atom::Scalar(wanted.fields.size()), subject});
+      CallBuiltin(builtin_name::kCheckTupleInfo,
+                  {value, Atom::Scalar(wanted.fields.size()), subject});
     } else {
-      CallBuiltin("check_func_info", {value, subject});
+      CallBuiltin(builtin_name::kCheckFuncInfo, {value, subject});
     }
   }
 
@@ -247,10 +249,10 @@ class ShapeLowerer {
       for (size_t i = 0; i < wanted.fields.size(); ++i) {
         const Type known_field = has_fields ? known.fields[i] : Type();
         if (Implies(known_field, wanted.fields[i], Analyzer())) continue;
-        const Atom field =
-            has_fields && value.Is(Atom::Kind::kTuple)
-                ? value.fields()[i]
-                : CallBuiltin("tuple_getitem", {value, Atom::Scalar(i)}, known_field, "field");
+        const Atom field = has_fields && value.Is(Atom::Kind::kTuple)
+                               ? value.fields()[i]
+                               : CallBuiltin(builtin_name::kTupleGetitem, {value, Atom::Scalar(i)},
+                                             known_field, "field");
         Match(field, known_field, wanted.fields[i], absl::StrCat("item ", i, " of ", subject),
               matching);
       }

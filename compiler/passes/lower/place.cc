@@ -16,33 +16,45 @@
 #include "compiler/passes/lower/host_work.h"
 #include "compiler/passes/passes.h"
 #include "limber/value.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
 
 enum Side : uint8_t { kOnHost, kOnDevice };
-constexpr const char* kMoves[] = {"on_host", "on_device"};
+constexpr const char* kMoves[] = {builtin_name::kOnHost, builtin_name::kOnDevice};
 
 std::string NameOn(const Atom& value, Side side) {
-  return absl::StrCat(value.IsVariable() ? value.text() : "weight", "_", kMoves[side]);
+  return absl::StrCat(value.IsVariable() ? value.text() : "weight",
+                      side == kOnHost ? "_on_host" : "_on_device");
 }
 
 // Any other builtin reads its tensors on the host. These do not read their first argument there.
-// clang-format off
-constexpr std::string_view kTakeFirstAnywhere[] = {
-    "alloc_tensor", "check_func_info", "check_prim_value_info", "check_shape_info",
-    "check_tensor_info", "check_tuple_info", "clear", "copy", "ensure_writable",
-    "ensure_zero_offset", "match_shape", "on_device", "on_host", "reshape", "shape_of", "to_device",
-    "tuple_getitem", "tuple_reset_item"};
+constexpr std::string_view kTakeFirstAnywhere[] = {builtin_name::kAllocTensor,
+                                                   builtin_name::kCheckFuncInfo,
+                                                   builtin_name::kCheckPrimValueInfo,
+                                                   builtin_name::kCheckShapeInfo,
+                                                   builtin_name::kCheckTensorInfo,
+                                                   builtin_name::kCheckTupleInfo,
+                                                   builtin_name::kClear,
+                                                   builtin_name::kCopy,
+                                                   builtin_name::kEnsureWritable,
+                                                   builtin_name::kEnsureZeroOffset,
+                                                   builtin_name::kMatchShape,
+                                                   builtin_name::kOnDevice,
+                                                   builtin_name::kOnHost,
+                                                   builtin_name::kReshape,
+                                                   builtin_name::kShapeOf,
+                                                   builtin_name::kToDevice,
+                                                   builtin_name::kTupleGetitem,
+                                                   builtin_name::kTupleResetItem,
+                                                   builtin_name::kCreateView};
 constexpr std::string_view kTakeAllAnywhere[] = {
-    "copy_back", "count_given", "given_or", "invoke_closure", "make_closure", "make_tuple"};
-// clang-format on
+    builtin_name::kCopyBack,      builtin_name::kCountGiven,  builtin_name::kGivenOr,
+    builtin_name::kInvokeClosure, builtin_name::kMakeClosure, builtin_name::kMakeTuple};
 
 // How many of a builtin's first arguments may lie on either side.
 ptrdiff_t CountAnywhere(std::string_view name) {
-  constexpr std::string_view kPrefix = "vm.builtin.";
-  if (!name.starts_with(kPrefix)) return name == "runtime.TVMTensorCreateView" ? 1 : 0;
-  name.remove_prefix(kPrefix.size());
   return std::ranges::count(kTakeAllAnywhere, name) > 0
              ? PTRDIFF_MAX
              : std::ranges::count(kTakeFirstAnywhere, name);
@@ -82,7 +94,7 @@ class Placer {
     std::vector<std::pair<Atom, Atom>> written;
     if (binding.Is("call_tir") || DirectlyCalledKernel(program_, binding) != nullptr) {
       written = PlaceKernelCall(binding);
-    } else if (IsPackedCall(binding)) {
+    } else if (IsBuiltinCall(binding)) {
       written = PlaceBuiltinCall(binding);
     } else if (binding.Is("if") || binding.Is("tensor_to_shape")) {
       arguments[0] = Move(arguments[0], kOnHost);
@@ -95,7 +107,8 @@ class Placer {
     location_ = binding.location;
     placed_->push_back(std::move(binding));
     for (const auto& [original, moved] : written) {
-      if (original != moved) CallBuiltin("copy_back", {original, moved}, Type::Tuple({}), "_");
+      if (original != moved)
+        CallBuiltin(builtin_name::kCopyBack, {original, moved}, Type::Tuple({}), "_");
     }
   }
 
@@ -151,9 +164,9 @@ class Placer {
 
   std::vector<std::pair<Atom, Atom>> PlaceBuiltinCall(Binding& call) {
     const std::string& name = call.arguments[0].text();
-    const bool is_standard = name.starts_with("vm.builtin.") || name.starts_with("relax.run.");
-    const bool may_write = call.Is("call_inplace_packed") ||
-                           name.starts_with("vm.builtin.match_") ||
+    const bool is_standard = builtin_name::IsStandard(name);
+    const bool may_write = call.Is("call_inplace_packed") || name == builtin_name::kMatchShape ||
+                           name == builtin_name::kMatchPrimValue ||
                            (!is_standard && !call.Is("call_pure_packed"));
     Atoms operands = call.arguments[1].fields();
     const auto first = operands.begin() + std::min(std::ssize(operands), CountAnywhere(name));
@@ -161,7 +174,7 @@ class Placer {
     const Atom moved = MoveOperands(originals, kOnHost, may_write);
     std::ranges::copy(moved.fields(), first);
     call.arguments[1] = Atom::Tuple(std::move(operands));
-    if (name == "vm.builtin.invoke_closure" || name == "vm.builtin.copy_back") ++writes_;
+    if (name == builtin_name::kInvokeClosure || name == builtin_name::kCopyBack) ++writes_;
     if (!may_write) return {};
     return {{originals, moved}};
   }

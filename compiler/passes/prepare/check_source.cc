@@ -5,6 +5,7 @@
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/ops/language/builtin_calls.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -29,11 +30,12 @@ void CheckBinding(const Program& program, const Binding& binding) {
   const Operator& op = *binding.op;
   const Atoms& arguments = binding.arguments;
   if (op.is_lowered) Fail("R.", op.name, " is unchecked, so only the compiler may introduce it");
-  if (IsPackedKernelCall(binding)) return;  // It becomes a direct call, whose operands are typed.
+  if (IsKernelCallByBuiltin(binding))
+    return;  // It becomes a direct call, whose operands are typed.
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string& parameter = op.parameters[i].name;
     if (parameter == "storage_scope") CheckScope(arguments[i]);
-    if (parameter == "func" && arguments[i] == Atom::String("vm.builtin.alloc_storage")) {
+    if (parameter == "func" && arguments[i] == Atom::String(builtin_name::kAllocStorage)) {
       constexpr size_t kScopePosition = 3;
       const Atoms& passed = arguments[i + 1].fields();
       if (passed.size() > kScopePosition) CheckScope(passed[kScopePosition]);

@@ -18,6 +18,7 @@
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/common/kernel_from_operators.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -115,7 +116,7 @@ void ClearOutputs(Program& program) {
 }
 
 bool CallsBuiltin(const Binding& binding, std::string_view name) {
-  return IsPackedCall(binding) && binding.arguments[0].text() == name;
+  return IsBuiltinCall(binding) && binding.arguments[0].text() == name;
 }
 
 // Finds the allocations whose earlier contents a program may see. A tensor is safe if its first use
@@ -138,7 +139,7 @@ class ExposureFinder {
   bool Fills(const Binding& binding, size_t position) {
     const PrimFunc* kernel = DirectlyCalledKernel(program_, binding);
     return kernel != nullptr ? fillers_.Fills(*kernel, position)
-                             : CallsBuiltin(binding, "vm.builtin.clear");
+                             : CallsBuiltin(binding, builtin_name::kClear);
   }
 
   void Expose(const Atom& value) {
@@ -165,11 +166,11 @@ class ExposureFinder {
     for (const Binding& binding : block.bindings) {
       const Atom& variable = binding.variable;
       if (binding.Is("builtin.alloc_tensor") || binding.Is("memory.alloc_storage") ||
-          CallsBuiltin(binding, "vm.builtin.alloc_storage")) {
+          CallsBuiltin(binding, builtin_name::kAllocStorage)) {
         unwritten_.emplace(variable, Unwritten{variable, &block});
       } else if (binding.Is("memory.alloc_tensor") && unwritten_.contains(binding.arguments[0])) {
         unwritten_.emplace(variable, Unwritten{binding.arguments[0], &block});
-      } else if (binding.Is("call") || IsPackedCall(binding)) {
+      } else if (binding.Is("call") || IsBuiltinCall(binding)) {
         WalkCall(binding, block);
       } else {
         for (const Atom& argument : binding.arguments) Expose(argument);
@@ -191,8 +192,8 @@ void ClearAllocations(Program& program) {
   RewriteFunctions(program, [&](Builder& builder, const Binding& binding) -> std::optional<Atom> {
     if (!exposed.contains(binding.variable)) return std::nullopt;
     builder.Emit(binding);
-    builder.Emit(BindBuiltin(builder.NewVariable("_", Type::Tuple({})), "clear", {binding.variable},
-                             binding.location));
+    builder.Emit(BindBuiltin(builder.NewVariable("_", Type::Tuple({})), builtin_name::kClear,
+                             {binding.variable}, binding.location));
     return binding.variable;
   });
 }

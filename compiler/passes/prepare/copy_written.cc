@@ -17,6 +17,7 @@
 #include "compiler/ops/language/builtin_calls.h"
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/passes.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -27,27 +28,28 @@ using WrittenParameters = std::map<std::string, std::set<size_t>>;
 constexpr std::string_view kSharingOperators[] = {"alias", "match_cast", "tuple_item",
                                                   "memory.alloc_tensor"};
 constexpr std::string_view kSharingBuiltins[] = {
-    "vm.builtin.alloc_tensor",  "vm.builtin.copy",    "vm.builtin.ensure_zero_offset",
-    "vm.builtin.tuple_getitem", "vm.builtin.reshape", "runtime.TVMTensorCreateView"};
+    builtin_name::kAllocTensor,  builtin_name::kCopy,    builtin_name::kEnsureZeroOffset,
+    builtin_name::kTupleGetitem, builtin_name::kReshape, builtin_name::kCreateView};
 
 // The operand whose memory the value of `binding` is, or None.
 Atom SharedOperand(const Binding& binding) {
   const auto is = [&](std::string_view name) { return binding.Is(name); };
   if (IsView(binding) || std::ranges::any_of(kSharingOperators, is)) return binding.arguments[0];
-  if (!IsPackedCall(binding) || binding.arguments[1].fields().empty()) return {};
+  if (!IsBuiltinCall(binding) || binding.arguments[1].fields().empty()) return {};
   const std::string& name = binding.arguments[0].text();
-  if (name == "vm.builtin.make_tuple") return binding.arguments[1];
+  if (name == builtin_name::kMakeTuple) return binding.arguments[1];
   return std::ranges::count(kSharingBuiltins, name) > 0 ? binding.arguments[1].fields()[0] : Atom();
 }
 
 // A callee may return its argument, one tensor twice, or a view of an object's memory.
 bool MayReturnShared(const Binding& binding) {
-  if (!IsPackedCall(binding)) {
+  if (!IsBuiltinCall(binding)) {
     return binding.Is("call") || binding.Is("invoke_closure") || binding.Is("invoke_pure_closure");
   }
   const std::string& name = binding.arguments[0].text();
-  return !binding.Is("call_inplace_packed") && !name.starts_with("vm.builtin.alloc_") &&
-         name != "vm.builtin.ensure_writable";
+  return !binding.Is("call_inplace_packed") && name != builtin_name::kAllocStorage &&
+         name != builtin_name::kAllocTensor && name != builtin_name::kAllocShapeHeap &&
+         name != builtin_name::kEnsureWritable;
 }
 
 class WriteFinder {
@@ -145,7 +147,8 @@ class Guard {
     const Atom writable =
         Atom::Variable(value.IsVariable() ? value.text() : "constant", value.type());
     replacements_.emplace(value, writable);
-    return BindBuiltin(writable, "ensure_writable", {value, Atom::Bool(always)}, location);
+    return BindBuiltin(writable, builtin_name::kEnsureWritable, {value, Atom::Bool(always)},
+                       location);
   }
 
   Atom Replaced(const Atom& atom) const {

@@ -11,7 +11,7 @@ namespace limber::compiler {
 namespace {
 
 std::optional<Atom> EmitParts(Builder& builder, const Binding& binding) {
-  if (IsComposedPackedCall(binding)) return ComposePackedCall(builder, binding);
+  if (IsComposedBuiltinCall(binding)) return ComposeBuiltinCall(builder, binding);
   if (!binding.op->compose) return std::nullopt;
   Block parts =
       builder.BuildBlock({}, [&] { return binding.op->compose(builder, binding.arguments); });
@@ -27,7 +27,7 @@ std::optional<Atom> EmitParts(Builder& builder, const Binding& binding) {
 bool HasComposedOperator(const Function& function) {
   bool found = false;
   VisitBindings(function.body, [&](const Binding& binding) {
-    found |= binding.op->compose != nullptr || IsComposedPackedCall(binding);
+    found |= binding.op->compose != nullptr || IsComposedBuiltinCall(binding);
   });
   return found;
 }

@@ -16,6 +16,7 @@
 #include "compiler/passes/passes.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
@@ -70,7 +71,7 @@ class Keeper {
   void Copy(const Atom& value, Location location, std::vector<Binding>& kept) {
     const Atom copy = Atom::Variable("kept", Type());
     copies_.emplace(value, copy);
-    kept.push_back(BindBuiltin(copy, "copy", {value}, std::move(location)));
+    kept.push_back(BindBuiltin(copy, builtin_name::kCopy, {value}, std::move(location)));
   }
 
   void Keep(Binding binding, std::vector<Binding>& kept) {
@@ -91,7 +92,7 @@ class Keeper {
       return;
     if (!IsFreeScalar(variable.type())) return Copy(variable, last.location, kept);
     last.variable = Atom::Variable("original", variable.type());
-    kept.push_back(BindBuiltin(variable, "copy", {last.variable}, last.location));
+    kept.push_back(BindBuiltin(variable, builtin_name::kCopy, {last.variable}, last.location));
   }
 
   const AtomMap<std::string> names_;

@@ -125,7 +125,7 @@ Converters RecurrentConverters();
 Converters LinearAttentionConverters();
 Converters DeterminantConverters();
 Converters RandomConverters();
-Converters PackedConverters();
+Converters NarrowCodeConverters();
 Converters FusedConverters();
 Converters FusedAttentionConverters();
 Converters ConvolutionConverters();

@@ -13,7 +13,7 @@ constexpr Converters (*kFamilies[])() = {
     IndexingConverters,     ReductionConverters,      NeuralNetworkConverters,
     AttentionConverters,    LossConverters,           ProductConverters,
     SignalConverters,       RecurrentConverters,      LinearAttentionConverters,
-    DeterminantConverters,  RandomConverters,         PackedConverters,
+    DeterminantConverters,  RandomConverters,         NarrowCodeConverters,
     FusedConverters,        FusedAttentionConverters, ConvolutionConverters,
     PoolingConverters,      NormalizationConverters,  ResizeConverters,
     GridConverters,         BlockConverters,          DetectionConverters,

@@ -130,7 +130,7 @@ Atom DequantizePacked(NodeView& node) {
 
 }  // namespace
 
-Converters PackedConverters() {
+Converters NarrowCodeConverters() {
   return {
       {"Pack", Pack},
       {"Unpack", Unpack},

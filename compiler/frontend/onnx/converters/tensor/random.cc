@@ -7,6 +7,7 @@
 #include "compiler/frontend/common/loops.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler::onnx {
 namespace {
@@ -31,7 +32,7 @@ Tensor DrawKey(NodeView& node) {
   const Atoms arguments = {Atom::Scalar(stream),
                            seed ? Atom::Scalar(std::bit_cast<int64_t>(seed->real())) : Atom()};
   const Atom key =
-      node.Call("call_packed", {Atom::String("vm.builtin.random_key"), Atom::Tuple(arguments),
+      node.Call("call_packed", {Atom::String(builtin_name::kRandomKey), Atom::Tuple(arguments),
                                 Atom::OfType(Type::Tensor(DType::kUInt64, {2}))});
   const auto word = [&](int position) {
     return Tensor(builder, SliceAt(builder, key, 0, position));

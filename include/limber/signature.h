@@ -51,6 +51,10 @@ struct Signature {
   }
 };
 
+// What the tools call a result's `count` leaves: `result_names`, if those are as many and distinct,
+// and otherwise result_0, result_1 and so on.
+std::vector<std::string> ResultNames(const Signature& signature, size_t count);
+
 // "float32[n, 4]", "shape[a, b]", "(int64, any)".
 std::string ToString(const ValueType& type);
 // "main(x: float32[n, 4], optional bias: float32[4]) -> float32[n]".

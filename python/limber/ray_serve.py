@@ -66,7 +66,7 @@ class Model:
         assert signature is not None
         self._inputs = [parameter.name for parameter in signature.parameters]
         self._optional = [parameter.name for parameter in signature.optional_parameters]
-        self._outputs = signature.result_names
+        self._signature = signature
         self._worker = ThreadPoolExecutor(1)
 
     async def infer(self, inputs: Arrays) -> Arrays:
@@ -81,7 +81,7 @@ class Model:
         finally:
             cancellation.cancel()
         results = result if isinstance(result, tuple) else [result]
-        names = self._outputs or [f"result_{i}" for i in range(len(results))]
+        names = self._signature._name_results(len(results))
         return {name: tensor.numpy() for name, tensor in zip(names, results, strict=True)}
 
     async def __call__(self, request: Request) -> JSONResponse:

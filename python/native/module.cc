@@ -140,6 +140,7 @@ void BindSignatures(nb::module_& module) {
                    [](const Signature& self) { return self.optional_parameters; })
       .def_ro("result", &Signature::result)
       .def_ro("result_names", &Signature::result_names)
+      .def("_name_results", ResultNames)
       .def_ro("initializer_names", &Signature::initializer_names)
       .def("__repr__", [](const Signature& self) { return Text(ToString(self)); });
 }

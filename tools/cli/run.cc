@@ -1,5 +1,4 @@
 // limber run: one call, with its results printed or saved.
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "limber/elements.h"
@@ -25,7 +24,7 @@ struct Result {
 void Flatten(const Value& value, const ValueType& type, std::vector<Result>& results) {
   if (value.is(Kind::kNone)) return;
   if (!value.is(Kind::kTuple)) {
-    results.push_back({absl::StrCat("result_", results.size()), value, type.dtype});
+    results.push_back({"", value, type.dtype});
     return;
   }
   for (size_t i = 0; i < value.items().size(); ++i) {
@@ -36,12 +35,8 @@ void Flatten(const Value& value, const ValueType& type, std::vector<Result>& res
 std::vector<Result> NamedResults(const Value& value, const Signature& signature) {
   std::vector<Result> results;
   Flatten(value, signature.result, results);
-  // An archive cannot hold two arrays of one name.
-  const std::vector<std::string>& names = signature.result_names;
-  if (names.size() == results.size() &&
-      std::set(names.begin(), names.end()).size() == names.size()) {
-    for (size_t i = 0; i < names.size(); ++i) results[i].name = names[i];
-  }
+  const std::vector<std::string> names = ResultNames(signature, results.size());
+  for (size_t i = 0; i < names.size(); ++i) results[i].name = names[i];
   return results;
 }
 

@@ -1,6 +1,8 @@
 // Signatures as text.
 #include "limber/signature.h"
 
+#include <set>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -20,6 +22,14 @@ std::string DimensionsText(const ValueType& type) {
 }
 
 }  // namespace
+
+std::vector<std::string> ResultNames(const Signature& signature, size_t count) {
+  std::vector<std::string> names = signature.result_names;
+  if (names.size() == count && std::set(names.begin(), names.end()).size() == count) return names;
+  names.clear();
+  for (size_t i = 0; i < count; ++i) names.push_back(absl::StrCat("result_", i));
+  return names;
+}
 
 std::string ToString(const ValueType& type) {
   const auto append = [](std::string* out, const ValueType& item) { *out += ToString(item); };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -88,11 +87,8 @@ Interface::Interface(const Signature& signature, inference::Config config,
     (port.is_optional && !is_listed ? unlisted_ : inputs_).push_back(std::move(port));
   }
   AddPorts("the result", signature.result, outputs_);
-  const std::vector<std::string>& names = signature.result_names;
-  const bool are_named = names.size() == outputs_.size() &&
-                         std::set(names.begin(), names.end()).size() == names.size();
-  for (size_t i = 0; i < outputs_.size(); ++i)
-    outputs_[i].name = are_named ? names[i] : absl::StrCat("result_", i);
+  const std::vector<std::string> names = ResultNames(signature, outputs_.size());
+  for (size_t i = 0; i < names.size(); ++i) outputs_[i].name = names[i];
   Declare(config_, inputs_, outputs_);
 }
 

@@ -13,6 +13,7 @@
 #include "compiler/ir/loop/printer.h"
 #include "compiler/ir/loop/traverse.h"
 #include "limber/value.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 namespace {
@@ -81,7 +82,7 @@ vm::KernelFunction ConstantEvaluator::Compiled(PrimFunc kernel) {
   if (!object.ok()) return nullptr;
   absl::StatusOr<vm::LoadedCode> code = vm::LoadedCode::Load(*object);
   if (!code.ok()) return nullptr;
-  entry->second = code->Find(KernelSymbol(kernel.name)).value_or(nullptr);
+  entry->second = code->Find(vm::SymbolOfKernel(kernel.name)).value_or(nullptr);
   code_.push_back(*std::move(code));
   return entry->second;
 }

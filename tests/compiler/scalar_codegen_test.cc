@@ -14,6 +14,7 @@
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ir/loop/interpreter.h"
 #include "compiler/ir/loop/scalar.h"
+#include "vm/format/executable.h"
 #include "vm/load/native_code.h"
 
 namespace limber::compiler {
@@ -67,7 +68,7 @@ class Harness {
     const auto code = vm::LoadedCode::Load(*object);
     ASSERT_TRUE(code.ok()) << code.status();
     for (size_t i = 0; i < kernels_.size(); ++i) {
-      Compare(exprs_[i], {code->Find(KernelSymbol(kernels_[i].name)).value(), nullptr},
+      Compare(exprs_[i], {code->Find(vm::SymbolOfKernel(kernels_[i].name)).value(), nullptr},
               InterpretedKernel(kernels_[i], checks_));
     }
   }

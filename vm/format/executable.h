@@ -60,6 +60,9 @@ struct Function {
 
 // It keeps kernels' symbols apart from those that the loader defines.
 inline constexpr std::string_view kKernelPrefix = "limber.";
+inline std::string SymbolOfKernel(const std::string& name) {
+  return std::string(kKernelPrefix) + name;
+}
 
 struct Kernel {
   std::string name;  // Its symbol in the native code.

@@ -10,9 +10,9 @@
 #include <variant>
 
 #include "absl/strings/str_join.h"
-#include "compiler/codegen/llvm/generate.h"
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ir/loop/printer.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 namespace {
@@ -177,7 +177,8 @@ void DescribeWork(PrimFunc kernel, vm::Kernel& described) {
 }  // namespace
 
 vm::Kernel DescribeKernel(const PrimFunc& kernel) {
-  vm::Kernel described = {.name = KernelSymbol(kernel.name), .is_host_func = kernel.is_host_func};
+  vm::Kernel described = {.name = vm::SymbolOfKernel(kernel.name),
+                          .is_host_func = kernel.is_host_func};
   for (const KernelParameter& parameter : kernel.parameters) {
     const Expr* scalar = std::get_if<Expr>(&parameter);
     described.slots.push_back(scalar == nullptr           ? vm::SlotKind::kAddress

@@ -30,13 +30,13 @@ void DeclareHelper(llvm::Module& module, const PrimFunc& helper) {
     types.push_back(scalar == nullptr ? builder.getPtrTy()
                                       : Arithmetic(builder).RegisterType((*scalar)->dtype));
   }
-  NewFunction(module, KernelSymbol(helper.name), types, false);
+  NewFunction(module, vm::SymbolOfKernel(helper.name), types, false);
 }
 
 void Define(llvm::Module& module, const PrimFunc& kernel, CheckTable& checks,
             DeviceSource* device_source) {
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
-  const std::string symbol = KernelSymbol(kernel.name);
+  const std::string symbol = vm::SymbolOfKernel(kernel.name);
   llvm::Function* function = kernel.is_helper
                                  ? module.getFunction(symbol)
                                  : NewFunction(module, symbol, {pointer, pointer}, true);
@@ -64,10 +64,6 @@ void Optimize(llvm::Module& module) {
 }
 
 }  // namespace
-
-std::string KernelSymbol(const std::string& kernel_name) {
-  return std::string(vm::kKernelPrefix) + kernel_name;
-}
 
 std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,
                             DeviceSource* device_source) {

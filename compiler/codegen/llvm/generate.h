@@ -12,9 +12,6 @@
 
 namespace limber::compiler {
 
-// The symbol under which a kernel is exported. It cannot clash with one of the C library's.
-std::string KernelSymbol(const std::string& kernel_name);
-
 // Optimised bitcode in which each kernel, helpers aside, follows the kernel ABI. Every way in
 // which one can fail is added to `checks`, and the body of every launch to `device_source`.
 std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,

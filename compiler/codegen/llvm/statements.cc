@@ -8,6 +8,7 @@
 #include "compiler/ir/arith/analyzer.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
+#include "vm/format/executable.h"
 #include "vm/format/kernel_abi.h"
 
 namespace limber::compiler {
@@ -119,7 +120,7 @@ void Emitter::Emit(const Assert& check) {
 }
 
 void Emitter::Emit(const Invoke& call) {
-  llvm::Function* helper = function_->getParent()->getFunction(KernelSymbol(call.helper));
+  llvm::Function* helper = function_->getParent()->getFunction(vm::SymbolOfKernel(call.helper));
   std::vector<Value*> arguments;
   for (const Expr& argument : call.arguments) {
     const bool is_address = helper->getArg(arguments.size())->getType()->isPointerTy();

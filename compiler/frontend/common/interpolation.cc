@@ -2,7 +2,6 @@
 
 #include "compiler/frontend/common/interpolation.h"
 
-#include "compiler/frontend/onnx/converters/image/sliding.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler {
@@ -56,7 +55,7 @@ Tensor Weighted(const Tensor& values, const Tensor& weights) {
 }
 
 Tensor WeightedSamples(const Tensor& image, const Tensor& batches, const std::vector<Taps>& taps) {
-  const Exprs sizes = SpatialSizes(image);
+  const Exprs sizes(image.shape().begin() + 2, image.shape().end());
   Tensor rows = batches.Expanded(0);
   Tensor weights = rows.Apply("ones_like", {Atom::OfDType(image.dtype())});
   for (size_t i = 0; i < sizes.size(); ++i) {

@@ -35,7 +35,8 @@ Tensor Weighted(const Tensor& values, const Tensor& weights);
 
 // The weighted elements of `image` at every combination of the spatial axes' `taps`, which are
 // clamped to it. `batches` broadcasts against the points, and says which image each is in. The
-// result's axes are the combinations, those of the points, and the channels.
+// result's axes are the combinations, those of the points, and the channels. `image` is
+// (batch, channels, spatial axes...).
 Tensor WeightedSamples(const Tensor& image, const Tensor& batches, const std::vector<Taps>& taps);
 
 }  // namespace limber::compiler

@@ -4,7 +4,7 @@
 #ifndef LIMBER_COMPILER_FRONTEND_ONNX_SIZE_NAMER_H_
 #define LIMBER_COMPILER_FRONTEND_ONNX_SIZE_NAMER_H_
 
-#include "compiler/frontend/onnx/graphs.h"
+#include "compiler/frontend/onnx/path.h"
 #include "compiler/ir/graph/builder.h"
 
 namespace limber::compiler::onnx {

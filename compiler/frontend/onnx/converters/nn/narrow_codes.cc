@@ -88,7 +88,7 @@ Atom Unpack(NodeView& node) {
   return codes.Part(-1, 0, count).Swapped(axis, -1).As(DType::kUInt8);
 }
 
-// The weights are a constant, so they are decoded once, when the model is compiled.
+// The weights are decoded to floats, for an ordinary matrix product.
 Atom MatMulNBits(NodeView& node) {
   enum Position : uint8_t { kInput, kCodes, kScales, kZeroPoints, kBias = 5 };
   node.Ignore("accuracy_level");  // It only permits less precision.

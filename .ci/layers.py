@@ -1,0 +1,121 @@
+"""Checks that every include follows the layers, and that no two files include each other's headers.
+
+A file may include its own folder, the public headers, and the folders that LAYERS lists for it.
+"""
+
+import graphlib
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PUBLIC = "include/limber"
+
+SHARED = ["vm/base", "vm/format"]  # What both the compiler and the runtime stand on.
+IR = ["compiler/ir", *SHARED]
+OPERATORS = ["compiler/ops", *IR]
+FRONT_END = ["compiler/frontend/common", *OPERATORS]
+ANALYSES = ["compiler/analysis", *OPERATORS]
+PASSES = ["compiler/passes/passes.h", "compiler/passes/common", *ANALYSES]
+RUN = ["vm/run", "vm/load", "vm/device", "vm/values", *SHARED]
+SERVER = ["tools/server/protocol", "tools/server/options.h", "tools/common"]
+SERVICE = ["tools/server/service", *SERVER]
+
+# The longest name that contains a file is its layer.
+LAYERS = {
+    PUBLIC: [],
+    "vm/base": [],
+    "vm/values": ["vm/base"],
+    "vm/format": ["vm/values", "vm/base"],
+    "vm/device": ["vm/values", *SHARED],
+    "vm/load": SHARED,
+    "vm/run": RUN,
+    "vm/debug": RUN,
+    "vm/api": RUN,
+    "builtins": ["vm/values", *SHARED],
+    "compiler/ir": SHARED,
+    "compiler/ops": IR,
+    "compiler/frontend/common": OPERATORS,
+    "compiler/frontend/onnx": FRONT_END,
+    "compiler/frontend/script": FRONT_END,
+    "compiler/analysis": OPERATORS,
+    "compiler/schedule/cpu": ANALYSES,
+    "compiler/schedule/gpu": ANALYSES,
+    "compiler/codegen/bytecode": ANALYSES,
+    "compiler/codegen/device": ANALYSES,
+    "compiler/codegen/llvm": ["compiler/codegen/device", "vm/load", *ANALYSES],
+    "compiler/evaluate": ["compiler/codegen/llvm", "vm/load", *IR],
+    "compiler/passes/passes.h": IR,
+    "compiler/passes/common": ANALYSES,
+    "compiler/passes/prepare": PASSES,
+    "compiler/passes/optimize": [
+        "compiler/passes/prepare",
+        "compiler/schedule",
+        "compiler/evaluate",
+        *PASSES,
+    ],
+    "compiler/passes/lower": ["compiler/schedule", *PASSES],
+    "compiler": ["vm/load", *SHARED],  # The pipeline, which sees every part of the compiler.
+    "compiler/api": ["compiler/pipeline.h", "vm/api", *RUN],  # It hands a program to the runtime.
+    "tools/common": [],
+    "tools/debugger": ["tools/common"],
+    "tools/cli": ["tools/debugger", "tools/common"],
+    "tools/server/protocol": SERVER,
+    "tools/server/repository": SERVER,
+    "tools/server/scheduling": ["tools/server/repository", *SERVER],
+    "tools/server/service": ["tools/server/scheduling", "tools/server/repository", *SERVER],
+    "tools/server/http": SERVICE,
+    "tools/server/grpc": SERVICE,
+    "tools/server": ["tools/common"],
+    "python/native": [],
+}
+# Libraries that are slow to compile or to load, and the only folders that may use them.
+LIBRARIES = {
+    "llvm": ["compiler/codegen/llvm", "vm/load"],
+    "llvm-c": ["compiler/codegen/llvm"],
+    "grpcpp": ["tools/server/grpc"],
+}
+
+
+def is_within(path: Path, places: list[str]) -> bool:
+    return any(path.is_relative_to(place) for place in places)
+
+
+def sources() -> Iterator[Path]:
+    for top in sorted({Path(layer).parts[0] for layer in LAYERS}):
+        found = (path for path in (ROOT / top).rglob("*") if path.suffix in (".cc", ".h"))
+        yield from sorted(path.relative_to(ROOT) for path in found)
+
+
+def includes(source: Path) -> Iterator[Path]:
+    text = (ROOT / source).read_text(encoding="utf-8")
+    for name in re.findall(r'^#include ["<](.+)[">]', text, re.MULTILINE):
+        yield Path("include", name) if name.startswith("limber/") else Path(name)
+
+
+def main() -> int:
+    faults = []
+    uses: dict[Path, set[Path]] = {}  # A header and the source of the same name count as one.
+    for source in sources():
+        layer = max((name for name in LAYERS if source.is_relative_to(name)), key=len, default="")
+        allowed = [layer, PUBLIC, *LAYERS[layer]] if layer else []
+        for header in includes(source):
+            if header.parts[0] in LIBRARIES:
+                if not is_within(source, LIBRARIES[header.parts[0]]):
+                    faults.append(f"{source} may not use the library {header.parts[0]}")
+            elif is_within(header, [*LAYERS, "vm", "tools"]):
+                if not is_within(header, allowed):
+                    faults.append(f"{source} includes {header}, which is not below it")
+                if header.with_suffix("") != source.with_suffix(""):
+                    uses.setdefault(source.with_suffix(""), set()).add(header.with_suffix(""))
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as cycle:
+        faults.append(f"these include each other: {', '.join(map(str, cycle.args[1][1:]))}")
+    print("\n".join(faults) or "layers: every include points down")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -5,44 +5,18 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "compiler/frontend/onnx/file/external_data.h"
+#include "compiler/frontend/onnx/file/graph.h"
 #include "compiler/frontend/onnx/file/problems.h"
 #include "compiler/ir/graph/nodes.h"
 #include "limber/compile_options.h"
 
 namespace limber::compiler::onnx {
-
-struct Graph;
-
-struct Attribute {
-  // A number, a string, a tensor, or a tuple of numbers or strings. Any other kind is None.
-  Atom value;
-  std::shared_ptr<const Graph> graph = nullptr;
-  std::string reference = {};  // In a function: the caller's attribute that this stands for.
-};
-using Attributes = std::map<std::string, Attribute>;
-
-struct Node {
-  std::string name;                  // Its first output's, if the file gives none.
-  std::string type;                  // With its domain in front, unless that is the default one.
-  std::vector<std::string> inputs;   // An empty name leaves an optional input out,
-  std::vector<std::string> outputs;  // and likewise an output.
-  Attributes attributes;
-};
-
-struct Graph {
-  std::vector<std::string> inputs;  // Without those that have an initializer.
-  Atoms weights;                    // Named constants.
-  std::vector<Node> nodes;
-  std::vector<std::string> outputs;
-  std::set<std::string> vector_inputs = {};  // Those that are declared to have rank 1.
-};
 
 // An operator that the model defines.
 struct LocalFunction {

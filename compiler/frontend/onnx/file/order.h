@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "compiler/frontend/onnx/file/model.h"
+#include "compiler/frontend/onnx/file/graph.h"
 
 namespace limber::compiler::onnx {
 

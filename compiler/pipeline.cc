@@ -15,6 +15,7 @@
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/frontend/onnx/importer.h"
 #include "compiler/frontend/script/parser.h"
+#include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/printer.h"
 #include "compiler/ir/graph/verifier.h"
 #include "compiler/ir/interrupt.h"

@@ -57,8 +57,7 @@ class Cancellation {
 std::chrono::steady_clock::time_point DeadlineAfter(double seconds);
 
 // `deadline`, `cancellation` and `poll` are looked at between instructions, and many times a second
-// inside a long kernel. A builtin, and work that is already queued on a device, first run to their
-// end.
+// inside a long kernel. Work that is already queued on a device first runs to its end.
 struct CallOptions {
   // If not empty, one tensor for each tensor of the result, with tuples flattened. Each must have
   // its result's dtype and shape, and overlap no argument and no other. The call fills them and

@@ -361,9 +361,4 @@ vm::Executable GenerateBytecode(const Program& program, const std::string& sourc
   return executable;
 }
 
-vm::Location RuntimeLocation(const Location& location, const std::string& source_name) {
-  if (location.line > 0) return {source_name, location.line, location.column, location.operation};
-  return {.source = location.node, .operation = location.operation};
-}
-
 }  // namespace limber::compiler

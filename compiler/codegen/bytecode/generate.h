@@ -14,8 +14,6 @@ namespace limber::compiler {
 // in order, without the helpers. `source_name` is the file that locations refer to.
 vm::Executable GenerateBytecode(const Program& program, const std::string& source_name);
 
-vm::Location RuntimeLocation(const Location& location, const std::string& source_name);
-
 }  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_CODEGEN_BYTECODE_GENERATE_H_

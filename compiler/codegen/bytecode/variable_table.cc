@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "compiler/codegen/bytecode/generate.h"
 #include "compiler/ir/arith/printer.h"
+#include "compiler/ir/graph/describe.h"
 #include "vm/format/builtin_names.h"
 
 namespace limber::compiler {

@@ -40,4 +40,9 @@ std::vector<limber::Parameter> DescribeParameters(const Atoms& parameters) {
   return described;
 }
 
+SourceLocation RuntimeLocation(const Location& location, const std::string& source_name) {
+  if (location.line > 0) return {source_name, location.line, location.column, location.operation};
+  return {.source = location.node, .operation = location.operation};
+}
+
 }  // namespace limber::compiler

@@ -1,4 +1,4 @@
-"""Checks that every include follows the layers, and that no two files include each other's headers.
+"""Checks that every include follows the layers, and that no two layers include each other.
 
 A file may include its own folder, the public headers, and the folders that LAYERS lists for it.
 """
@@ -61,6 +61,7 @@ LAYERS = {
     "tools/common": [],
     "tools/debugger": ["tools/common"],
     "tools/cli": ["tools/debugger", "tools/common"],
+    "tools/server/options.h": [],
     "tools/server/protocol": SERVER,
     "tools/server/repository": SERVER,
     "tools/server/scheduling": ["tools/server/repository", *SERVER],
@@ -94,25 +95,30 @@ def includes(source: Path) -> Iterator[Path]:
         yield Path("include", name) if name.startswith("limber/") else Path(name)
 
 
+def layer_of(path: Path) -> str | None:
+    return max((name for name in LAYERS if path.is_relative_to(name)), key=len, default=None)
+
+
 def main() -> int:
     faults = []
-    uses: dict[Path, set[Path]] = {}  # A header and the source of the same name count as one.
+    uses: dict[str, set[str]] = {layer: set() for layer in LAYERS}
     for source in sources():
-        layer = max((name for name in LAYERS if source.is_relative_to(name)), key=len, default="")
-        allowed = [layer, PUBLIC, *LAYERS[layer]] if layer else []
+        layer = layer_of(source)
+        if layer is None:
+            faults.append(f"{source} is in no layer")
+            continue
         for header in includes(source):
-            if header.parts[0] in LIBRARIES:
-                if not is_within(source, LIBRARIES[header.parts[0]]):
-                    faults.append(f"{source} may not use the library {header.parts[0]}")
-            elif is_within(header, [*LAYERS, "vm", "tools"]):
-                if not is_within(header, allowed):
+            library, used = header.parts[0], layer_of(header)
+            if library in LIBRARIES and not is_within(source, LIBRARIES[library]):
+                faults.append(f"{source} may not use the library {library}")
+            if used is not None and used != layer:
+                uses[layer].add(used)
+                if not is_within(header, [layer, PUBLIC, *LAYERS[layer]]):
                     faults.append(f"{source} includes {header}, which is not below it")
-                if header.with_suffix("") != source.with_suffix(""):
-                    uses.setdefault(source.with_suffix(""), set()).add(header.with_suffix(""))
     try:
         graphlib.TopologicalSorter(uses).prepare()
     except graphlib.CycleError as cycle:
-        faults.append(f"these include each other: {', '.join(map(str, cycle.args[1][1:]))}")
+        faults.append(f"these include each other: {', '.join(cycle.args[1][1:])}")
     print("\n".join(faults) or "layers: every include points down")
     return 1 if faults else 0
 

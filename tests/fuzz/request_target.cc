@@ -3,6 +3,7 @@
 #include "tests/fuzz/targets.h"
 #include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 
 namespace limber::fuzz {
 namespace {

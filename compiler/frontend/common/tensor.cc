@@ -11,6 +11,8 @@
 
 namespace limber::compiler {
 
+Atom Number(const Atom& like, double value) { return Atom::Constant(Real(like.dtype(), value)); }
+
 Operand::Operand(const Tensor& tensor) : value_(static_cast<const Atom&>(tensor)) {}
 
 Atom Operand::Beside(const Tensor& other) const {

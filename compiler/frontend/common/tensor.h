@@ -122,6 +122,8 @@ Tensor Zeros(Builder& builder, const Exprs& shape, DType dtype);
 Tensor Positions(Builder& builder, const Expr& count);
 // The same along `axis`, with size 1 on the other axes of `rank`.
 Tensor Positions(Builder& builder, const Expr& count, int axis, int rank);
+// `value` as a constant of rank 0, in the dtype of `like`.
+Atom Number(const Atom& like, double value);
 // An integer, perhaps symbolic, as a tensor of rank 0.
 Tensor TensorOf(Builder& builder, const Expr& value, DType dtype);
 Tensor ConstantVector(Builder& builder, DType dtype, const std::vector<double>& values);

@@ -116,8 +116,6 @@ Convert Wide(Convert convert) {
   };
 }
 
-Atom Number(const Atom& like, double value) { return Atom::Constant(Real(like.dtype(), value)); }
-
 int64_t RequireLiteral(const Expr& value, const std::string& what) {
   const std::optional<int64_t> literal = value.AsInteger();
   if (!literal) Fail(what, " that is known only at run time is not supported; make it a constant");

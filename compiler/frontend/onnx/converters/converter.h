@@ -144,9 +144,6 @@ Convert Direct(const char* operator_name, int input_count);
 // rounded once, to the dtype of the first input.
 Convert Wide(Convert convert);
 
-// `value` as a constant of rank 0, in the dtype of `like`.
-Atom Number(const Atom& like, double value);
-
 // Fails unless `value`, the node's `what`, is known when the model is compiled.
 int64_t RequireLiteral(const Expr& value, const std::string& what);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"

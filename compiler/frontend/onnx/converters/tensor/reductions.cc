@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/frontend/common/loops.h"
+#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/axes.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"

@@ -1,5 +1,5 @@
-# One target per layer, so that the linker enforces the direction of dependencies. Sources are
-# found by folder: adding a file needs no change here.
+# Sources are found by folder: adding a file needs no change here. .ci/layers.py checks the
+# direction of the includes between folders.
 cmake_minimum_required(VERSION 3.25)
 
 if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})

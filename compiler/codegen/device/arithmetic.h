@@ -1,4 +1,4 @@
-// Arithmetic as C text, with the meaning that arith/expr.h gives it. Operands are names or
+// Arithmetic as C text, with the meaning that ir/arith/expr.h gives it. Operands are names or
 // literals, so they may be repeated. A 16-bit float is held in an f32.
 
 #ifndef LIMBER_COMPILER_CODEGEN_DEVICE_ARITHMETIC_H_

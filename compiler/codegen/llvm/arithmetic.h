@@ -1,4 +1,4 @@
-// The operations of arith/expr.h on LLVM values, scalar or vector. Nothing here branches on data
+// The operations of ir/arith/expr.h on LLVM values, scalar or vector. Nothing here branches on data
 // or can fail: the caller has already checked divisors.
 //
 // In registers a bool is an i1, and a 16-bit float is a float that holds a value of its dtype.

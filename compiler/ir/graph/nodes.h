@@ -2,7 +2,7 @@
 //
 // There is one kind of statement. A binding applies an operator to atoms, perhaps owns blocks, and
 // names the result. Control flow, casts, checks and calls are operators like any other (see
-// ops/language.cc), and an attribute is just an argument that must be a literal. So one traversal
+// ops/language), and an attribute is just an argument that must be a literal. So one traversal
 // serves every pass.
 //
 // Dataflow blocks are checked by the parser and leave no trace: purity belongs to each binding.

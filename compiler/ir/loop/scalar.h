@@ -1,4 +1,4 @@
-// The meaning of each scalar operation in arith/expr.h, on plain values.
+// The meaning of each scalar operation in ir/arith/expr.h, on plain values.
 
 #ifndef LIMBER_COMPILER_IR_LOOP_SCALAR_H_
 #define LIMBER_COMPILER_IR_LOOP_SCALAR_H_

@@ -57,7 +57,7 @@ absl::StatusOr<double> Milliseconds(absl::FunctionRef<absl::Status()> work) {
 
 struct Cublas : vm::SharedLibrary {
   explicit Cublas(const char* file = std::getenv("LIMBER_CUBLAS"))
-      : SharedLibrary(file != nullptr ? file : "libcublas.so",
+      : SharedLibrary({file != nullptr ? file : "libcublas.so"},
                       "the comparison needs cuBLAS, which LIMBER_CUBLAS can name") {}
 
   int (*Create)(void**) = Find("cublasCreate_v2");

@@ -28,6 +28,15 @@ def compile_model(model: Path, module: Path, *options: str) -> None:
     execute(LIMBER, "compile", model, "-o", module, *options)
 
 
+def compile_cost(source: Path, module: Path) -> tuple[float, float]:
+    """CPU seconds, and peak memory in MiB. Linux counts the caller's own peak in a child's."""
+    command = [LIMBER, "compile", str(source), "-o", str(module)]
+    _, status, usage = os.wait4(os.posix_spawn(LIMBER, command, os.environ), 0)
+    if status != 0:
+        sys.exit(f"failed: {' '.join(command)}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
 @dataclass(frozen=True)
 class Workload:
     model: Path

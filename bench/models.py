@@ -1,6 +1,7 @@
 """Times published models in Limber, ONNX Runtime and OpenVINO, which take turns."""
 
 import argparse
+import multiprocessing
 import statistics
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from engines import LIMBER, compile_model, spread
+from engines import LIMBER, compile_cost, spread
 from model_costs import measure_costs
 from model_engines import ENGINES, Engine
 from peak import peak_rates
@@ -30,6 +31,13 @@ class Measurement:
 
     def speed_beside(self, peer: str) -> list[float]:
         return [b / a for a, b in zip(self.times["Limber"], self.times[peer], strict=True)]
+
+
+def compile_and_report(model: str, module: Path) -> None:
+    # From a fresh process, because this one is large if it has exported a model.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        _, megabytes = pool.apply(compile_cost, (onnx_file(model), module))
+    print(f"{model}: the compiler's peak is {megabytes:.0f} MB", flush=True)
 
 
 def measure(
@@ -116,7 +124,7 @@ def main() -> None:
         print(f"{'':26}{'threads':9}{'ms':>7}{'peak':>7}  {names}peak MB, in the same order")
         module = Path(folder, "model.lmb")
         for model in models:
-            compile_model(onnx_file(model), module)
+            compile_and_report(model, module)
             for threads in arguments.threads:
                 rows += measure(model, module, threads, peers, arguments.rounds, peak)
     for peer in peers:

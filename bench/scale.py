@@ -1,10 +1,8 @@
 """How the compiler's time and memory grow with the length of a function."""
 
-import os
-import sys
 from pathlib import Path
 
-from engines import LIMBER, spread
+from engines import compile_cost, spread
 
 SHORT, LONG = 2_000, 20_000
 WIDTHS = (16, 24, 32, 40)
@@ -55,15 +53,6 @@ def write_script(path: Path, bindings: int) -> None:
     path.write_text(f"{text}    return x{layers}\n")
 
 
-def compile_once(script: Path) -> tuple[float, float]:
-    """CPU seconds, and peak memory in MiB."""
-    command = [LIMBER, "compile", str(script), "-o", str(script.with_suffix(".lmb"))]
-    _, status, usage = os.wait4(os.posix_spawn(LIMBER, command, os.environ), 0)
-    if status != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def measure_scale(folder: Path, rounds: int) -> None:
     print("Compiling one long function")
     print(f"{'bindings':20}{'CPU time, s':28}peak memory, MiB")
@@ -71,7 +60,9 @@ def measure_scale(folder: Path, rounds: int) -> None:
     for bindings in (SHORT, LONG):
         script = folder / f"scale_{bindings}.py"
         write_script(script, bindings)
-        samples[bindings] = [compile_once(script) for _ in range(rounds)]
+        samples[bindings] = [
+            compile_cost(script, script.with_suffix(".lmb")) for _ in range(rounds)
+        ]
     pairs = zip(samples[SHORT], samples[LONG], strict=True)
     ratios = [(long[0] / short[0], long[1] / short[1]) for short, long in pairs]
     for label, rows in [*samples.items(), ("ratio", ratios)]:

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler {
 

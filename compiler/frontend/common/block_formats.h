@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/converter.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler::onnx {
 

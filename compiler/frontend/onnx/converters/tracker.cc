@@ -7,10 +7,10 @@
 #include <limits>
 #include <string>
 
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ops/common/support.h"
+#include "compiler/ops/common/tensor.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"
 

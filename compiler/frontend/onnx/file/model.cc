@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/file/onnx.pb.h"
 #include "compiler/frontend/onnx/file/order.h"
+#include "compiler/ops/common/tensor.h"
 #include "limber/value.h"
 
 namespace limber::compiler::onnx {

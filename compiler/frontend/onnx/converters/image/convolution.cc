@@ -2,9 +2,9 @@
 
 #include "compiler/frontend/onnx/converters/image/convolution.h"
 
-#include "compiler/frontend/common/interpolation.h"
 #include "compiler/frontend/onnx/converters/image/sliding.h"
 #include "compiler/frontend/onnx/converters/operands.h"
+#include "compiler/ops/common/interpolation.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,8 +1,8 @@
 // ONNX's operators on boxes: pooling the regions of an image, and choosing among detections.
 
-#include "compiler/frontend/common/interpolation.h"
 #include "compiler/frontend/onnx/converters/image/sliding.h"
 #include "compiler/frontend/onnx/converters/operands.h"
+#include "compiler/ops/common/interpolation.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

@@ -1,8 +1,8 @@
 // ONNX's sampling grids. A grid's coordinates run from -1 to 1, and name the last axis first.
 
-#include "compiler/frontend/common/interpolation.h"
 #include "compiler/frontend/onnx/converters/image/sliding.h"
 #include "compiler/frontend/onnx/converters/operands.h"
+#include "compiler/ops/common/interpolation.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {

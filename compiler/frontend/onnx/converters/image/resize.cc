@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "compiler/frontend/common/interpolation.h"
 #include "compiler/frontend/onnx/converters/operands.h"
+#include "compiler/ops/common/interpolation.h"
 #include "compiler/ops/common/nearest.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"

@@ -1,9 +1,9 @@
 // ONNX's layers: matrix products, activations, softmax and normalisation.
 
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/support.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler::onnx {
 namespace {

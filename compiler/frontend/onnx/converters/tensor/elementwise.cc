@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
+#include "compiler/ops/common/tensor.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"
 

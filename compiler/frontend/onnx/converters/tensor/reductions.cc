@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "compiler/frontend/common/loops.h"
-#include "compiler/frontend/common/tensor.h"
 #include "compiler/frontend/onnx/converters/axes.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
+#include "compiler/ops/common/tensor.h"
 #include "limber/value.h"
 
 namespace limber::compiler::onnx {

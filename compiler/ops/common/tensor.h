@@ -1,7 +1,7 @@
 // A tensor that knows its builder, so that an operator with much arithmetic reads as its formula.
 
-#ifndef LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_
-#define LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_
+#ifndef LIMBER_COMPILER_OPS_COMMON_TENSOR_H_
+#define LIMBER_COMPILER_OPS_COMMON_TENSOR_H_
 
 #include <cstdint>
 #include <optional>
@@ -132,4 +132,4 @@ Atom NewConstant(DType dtype, const std::vector<int64_t>& shape, std::string nam
 
 }  // namespace limber::compiler
 
-#endif  // LIMBER_COMPILER_FRONTEND_COMMON_TENSOR_H_
+#endif  // LIMBER_COMPILER_OPS_COMMON_TENSOR_H_

@@ -1,6 +1,6 @@
 // Interpolation filters, and the gathering of their taps.
 
-#include "compiler/frontend/common/interpolation.h"
+#include "compiler/ops/common/interpolation.h"
 
 #include "compiler/ops/common/support.h"
 

@@ -1,6 +1,6 @@
 // The operators behind each method of Tensor.
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/ops/common/tensor.h"
 
 #include <limits>
 

@@ -1,12 +1,12 @@
 // Reading between a tensor's elements: each point becomes a few taps, with weights.
 
-#ifndef LIMBER_COMPILER_FRONTEND_COMMON_INTERPOLATION_H_
-#define LIMBER_COMPILER_FRONTEND_COMMON_INTERPOLATION_H_
+#ifndef LIMBER_COMPILER_OPS_COMMON_INTERPOLATION_H_
+#define LIMBER_COMPILER_OPS_COMMON_INTERPOLATION_H_
 
 #include <functional>
 #include <vector>
 
-#include "compiler/frontend/common/tensor.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler {
 
@@ -41,4 +41,4 @@ Tensor WeightedSamples(const Tensor& image, const Tensor& batches, const std::ve
 
 }  // namespace limber::compiler
 
-#endif  // LIMBER_COMPILER_FRONTEND_COMMON_INTERPOLATION_H_
+#endif  // LIMBER_COMPILER_OPS_COMMON_INTERPOLATION_H_

@@ -12,8 +12,9 @@ option(LIMBER_DEVELOPMENT "Build the tests and benchmarks" ON)
 option(LIMBER_SERVER "Build the server" ON)
 option(LIMBER_PYTHON "Build the Python extension" OFF)
 option(LIMBER_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(LIMBER_SANITIZE_COMPILER "With LIMBER_SANITIZE, instrument the compiler too" ON)
 option(LIMBER_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
-option(LIMBER_FUZZ "Build only the libFuzzer targets, with the sanitizers" OFF)
+option(LIMBER_FUZZ "Instrument for libFuzzer, with the sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -39,8 +40,9 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
                     -Wno-sign-compare -fno-semantic-interposition)
 if(LIMBER_SANITIZE OR LIMBER_FUZZ)
   # The `function` check reads a signature before each callee, which generated kernels lack.
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize=function
-                      -fno-sanitize-recover=all -fno-omit-frame-pointer -gline-tables-only)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all
+                 -fno-omit-frame-pointer -gline-tables-only)
+  add_compile_options(${sanitizers})
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(LIMBER_FUZZ)
@@ -55,7 +57,9 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 find_package(absl REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_program(FLATC flatc REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
@@ -100,11 +104,6 @@ add_custom_target(generated_headers DEPENDS ${module_tables} ${onnx_messages}.h)
 
 set(abseil absl::statusor absl::strings absl::str_format absl::span absl::flat_hash_map
            absl::flat_hash_set absl::inlined_vector absl::function_ref absl::cleanup absl::btree)
-
-if(LIMBER_FUZZ)
-  include(tests/fuzz/fuzzers.cmake)
-  return()
-endif()
 
 # The part of the runtime that lies below the interpreter, and that the compiler links too.
 find_sources(format_sources vm/base/*.cc vm/values/*.cc vm/format/*.cc vm/device/*.cc vm/load/*.cc)
@@ -166,12 +165,30 @@ add_library(limber_tools STATIC ${tool_sources})
 target_link_libraries(limber_tools PUBLIC runtime PRIVATE PkgConfig::LIBZIP)
 optimize(limber_tools 1)
 
-find_sources(cli_sources tools/cli/*.cc tools/debugger/*.cc)
-add_executable(limber ${cli_sources})
-target_link_libraries(limber PRIVATE compiler limber_tools PkgConfig::LIBEDIT)
-target_compile_definitions(limber PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")
-optimize(limber 1)
-precompile(limber)
+find_sources(command_sources tools/cli/*.cc tools/debugger/*.cc)
+list(REMOVE_ITEM command_sources tools/cli/main.cc)
+add_library(limber_commands STATIC ${command_sources})
+target_link_libraries(limber_commands PUBLIC compiler limber_tools PRIVATE PkgConfig::LIBEDIT)
+target_compile_definitions(limber_commands PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")
+optimize(limber_commands 1)
+precompile(limber_commands)
+add_executable(limber tools/cli/main.cc)
+target_link_libraries(limber PRIVATE limber_commands)
+
+# The Open Inference Protocol's messages and their JSON form, for the server and for Ray Serve.
+find_sources(protocol_sources tools/server/protocol/*.cc)
+add_library(limber_protocol STATIC ${protocol_sources})
+target_link_libraries(limber_protocol PUBLIC runtime PRIVATE simdjson::simdjson ZLIB::ZLIB)
+optimize(limber_protocol 1)
+
+# Without the sanitizers, these compile as in the ordinary build, and so ccache has them.
+if(LIMBER_SANITIZE AND NOT LIMBER_SANITIZE_COMPILER)
+  foreach(target limber_compiler limber_commands)
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    list(REMOVE_ITEM options ${sanitizers})
+    set_property(TARGET ${target} PROPERTY COMPILE_OPTIONS ${options})
+  endforeach()
+endif()
 
 if(LIMBER_SERVER)
   add_subdirectory(tools/server)

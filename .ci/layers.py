@@ -69,7 +69,7 @@ LAYERS = {
     "tools/server/http": SERVICE,
     "tools/server/grpc": SERVICE,
     "tools/server": ["tools/common"],
-    "python/native": [],
+    "python/native": ["tools/server/protocol"],
 }
 # Libraries that are slow to compile or to load, and the only folders that may use them.
 LIBRARIES = {

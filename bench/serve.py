@@ -24,6 +24,8 @@ from tritonclient.http import InferenceServerClient, InferInput, InferRequestedO
 from tritonclient.utils import np_to_triton_dtype
 
 CORES = len(os.sched_getaffinity(0))
+# KServe's processes, ONNX Runtime's threads in each, and the threads that call it.
+PEER_SETUPS = [(1, CORES, 0), (1, CORES, 1), (1, 1, CORES), (CORES, 1, 0), (CORES, 1, 1)]
 TURN_SECONDS = 3
 OVERLOAD_SECONDS = 20
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -190,16 +192,15 @@ def measure_serving(folder: Path, rounds: int) -> None:
     models.mkdir()
     loads = write_models(models)
     peer: list[str | Path] = [sys.executable, BENCH / "kserve_peer.py", models]
-    with (
-        serving(LIMBER, "serve", models, "--grpc-port=0", "--http-port") as ours,
-        serving(*peer, str(CORES), "--workers=1", "--http_port") as one_process,
-        serving(*peer, "1", f"--workers={CORES}", "--http_port") as processes,
-    ):
-        ports = {
-            "Limber": ours,
-            "KServe, 1 process": one_process,
-            f"KServe, {CORES} processes": processes,
-        }
+    with contextlib.ExitStack() as servers:
+        ours = servers.enter_context(
+            serving(LIMBER, "serve", models, "--grpc-port=0", "--http-port")
+        )
+        ports = {"Limber": ours}
+        for processes, threads, callers in PEER_SETUPS:
+            setup = [str(threads), str(callers), f"--workers={processes}", "--http_port"]
+            name = f"KServe {processes} x {threads}, {callers} callers"
+            ports[name] = servers.enter_context(serving(*peer, *setup))
         for load in loads:
             for port in ports.values():
                 np.testing.assert_allclose(load.answer(ours), load.answer(port), atol=TOLERANCE)
@@ -213,5 +214,5 @@ def measure_serving(folder: Path, rounds: int) -> None:
                 p50, p99 = np.median(figures[1:], axis=1)
                 print(f"  {name:24}{spread(figures[0], 0):28}{p50:<10.2f}{p99:.2f}")
             ratios = turns[:, 0, 0] / turns[:, 1:, 0].max(axis=1)
-            print(f"  Limber over the better peer: {spread(ratios)}", flush=True)
+            print(f"  Limber over the best peer: {spread(ratios)}", flush=True)
         report_overload(loads[-1], ours, statistics.median(turns[:, 0, 0]))

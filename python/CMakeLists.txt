@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 find_sources(native_sources native/*.cc)
 nanobind_add_module(extension NB_DOMAIN limber NB_SUPPRESS_WARNINGS NOMINSIZE ${native_sources})
-target_link_libraries(extension PRIVATE compiler)
+target_link_libraries(extension PRIVATE compiler limber_protocol)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/limber)
 set_target_properties(extension PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 optimize(extension 2)

@@ -4,15 +4,14 @@ import os
 import platform
 import re
 import shlex
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+from resident import limber
 
 TESTS = Path(__file__).parent
-LIMBER = os.environ.get("LIMBER", str(TESTS.parent / "build" / "limber"))
 # PoCL takes about a second to compile each kernel, so `./dev test` tries few scripts on it.
 ALL_ON_DEVICE = "LIMBER_ALL_ON_DEVICE" in os.environ
 
@@ -60,14 +59,6 @@ def for_scripts(wanted):
     chosen = [script for script in SCRIPTS if wanted(script)]
     names = [f"{script.path.parent.name}/{script.path.stem}" for script in chosen]
     return pytest.mark.parametrize("script", chosen, ids=names)
-
-
-def limber(*arguments, status=0):
-    """What the command prints: its output, or its errors if it is meant to fail."""
-    command = [LIMBER, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=False)
-    assert done.returncode == status, f"{shlex.join(command)}\n{done.stdout}{done.stderr}"
-    return done.stdout if status == 0 else done.stderr
 
 
 def new_namespace():

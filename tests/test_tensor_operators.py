@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_scripts import ALL_ON_DEVICE, LIMBER, TESTS, assert_results, input_options, limber
+from resident import LIMBER, limber
+from test_scripts import ALL_ON_DEVICE, TESTS, assert_results, input_options
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]

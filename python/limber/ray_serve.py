@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from ray import serve
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 import limber
 from limber import _native
@@ -22,29 +21,6 @@ from limber._compiler import compiling, existing, make_options
 Arrays = dict[str, NDArray[Any]]
 
 DEFAULTS: dict[str, Any] = {"function": "main", "replicas": 1, "threads": 1, "max_queue": 128}
-DATATYPES = {"bool": "BOOL", "float16": "FP16", "float32": "FP32", "float64": "FP64"} | {
-    f"{kind}{bits}": f"{kind}{bits}".upper() for kind in ("int", "uint") for bits in (8, 16, 32, 64)
-}
-DTYPES = {datatype: dtype for dtype, datatype in DATATYPES.items()}
-
-
-def decode(tensor: Mapping[str, Any]) -> NDArray[Any]:
-    array = np.array(tensor["data"], DTYPES[tensor["datatype"]])
-    if array.dtype.kind != "f" and not np.array_equal(array, tensor["data"]):
-        raise ValueError(f"the data of {tensor['name']} does not fit in {tensor['datatype']}")
-    return array.reshape(tensor["shape"])
-
-
-def encode(name: str, array: NDArray[Any]) -> dict[str, Any]:
-    data = array.ravel().tolist()
-    for index in np.flatnonzero(~np.isfinite(array)):
-        data[index] = {"inf": "Infinity", "-inf": "-Infinity"}.get(str(data[index]), "NaN")
-    return {
-        "name": name,
-        "datatype": DATATYPES[array.dtype.name],
-        "shape": array.shape,
-        "data": data,
-    }
 
 
 class Model:
@@ -69,7 +45,7 @@ class Model:
         self._signature = signature
         self._worker = ThreadPoolExecutor(1)
 
-    async def infer(self, inputs: Arrays) -> Arrays:
+    async def infer(self, inputs: Mapping[str, Any]) -> Arrays:
         """For a deployment handle. A request that is cancelled stops running."""
         if inputs.keys() - self._optional != set(self._inputs):
             raise limber.InvalidArgumentError(f"the inputs are {self._inputs}, not {[*inputs]}")
@@ -84,22 +60,17 @@ class Model:
         names = self._signature._name_results(len(results))
         return {name: tensor.numpy() for name, tensor in zip(names, results, strict=True)}
 
-    async def __call__(self, request: Request) -> JSONResponse:
+    async def __call__(self, http: Request) -> Response:
         """Takes the JSON form of an Open Inference Protocol request."""
         try:
-            body = await request.json()
-            outputs = await self.infer(
-                {tensor["name"]: decode(tensor) for tensor in body["inputs"]}
-            )
-            wanted = [output["name"] for output in body.get("outputs") or []] or outputs
-            encoded = [encode(name, outputs[name]) for name in wanted]
+            request = _native.InferenceRequest.decode(await http.body())
+            outputs = await self.infer(request.inputs)
+            wanted = {name: outputs[name] for name in request.output_names or outputs}
         except KeyError as error:
-            return JSONResponse({"error": f"{error} is missing or unknown"}, 400)
-        except (limber.Error, OverflowError, TypeError, ValueError) as error:
+            return JSONResponse({"error": f"there is no output {error}"}, 400)
+        except limber.Error as error:
             return JSONResponse({"error": str(error)}, 400)
-        return JSONResponse(
-            {"model_name": self._name, "id": body.get("id", ""), "outputs": encoded}
-        )
+        return Response(request.encode_reply(self._name, wanted), media_type="application/json")
 
 
 def application(arguments: Mapping[str, Any]) -> serve.Application:

@@ -18,6 +18,7 @@
 #include "python/native/callbacks.h"
 #include "python/native/function.h"
 #include "python/native/gil.h"
+#include "python/native/protocol.h"
 #include "python/native/tensor.h"
 #include "python/native/values.h"
 
@@ -203,6 +204,7 @@ NB_MODULE(_native, module) {
   BindFunction(module);
   BindModule(module);
   BindCompiler(module);
+  BindProtocol(module);
 }
 
 }  // namespace limber::python

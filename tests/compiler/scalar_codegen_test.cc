@@ -133,18 +133,7 @@ class Harness {
 
 bool Takes(const ExprKindInfo& info, DType dtype) {
   if (info.kind >= kSizeAdd) return info.domain != Domain::kSpecial && dtype == DType::kInt64;
-  switch (info.domain) {
-    case Domain::kNumbers:
-      return dtype != DType::kBool;
-    case Domain::kIntegers:
-      return IsInteger(dtype);
-    case Domain::kBits:
-      return !IsFloat(dtype);
-    case Domain::kReals:
-      return IsFloat(dtype);
-    default:
-      return info.domain != Domain::kSpecial;
-  }
+  return Accepts(info.domain, dtype);
 }
 
 std::vector<ExprKindInfo> KindsFor(DType dtype) {

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -72,7 +71,6 @@ def test_kernels_are_named_to_perf(folder):
     assert re.search(r"^[0-9a-f]{8,} [0-9a-f]+ limber\.cumsum$", lines, re.MULTILINE)
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 def test_kernels_are_named_to_gdb(folder):
     script = ["set breakpoint pending on", "break 'limber.cumsum'", "run", "info inferiors"]
     command = ["gdb", "-batch", "-nx", *(f"-ex={line}" for line in script), "--args", LIMBER]

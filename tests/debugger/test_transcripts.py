@@ -2,7 +2,6 @@
 
 import re
 
-import huggingface_hub as hub
 import numpy as np
 import onnx
 import pytest
@@ -37,11 +36,7 @@ def test_the_manual_finds_the_shape_fault(folder):
     check_transcript(folder, SHAPE_WALK)
 
 
-def test_the_manual_finds_the_nan_in_minilm(folder, monkeypatch):
-    try:
-        hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        pytest.skip(f"cannot download the model: {error}")
+def test_the_manual_finds_the_nan_in_minilm(folder, monkeypatch, minilm):
     monkeypatch.chdir(folder)
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
     check_transcript(folder, NAN_WALK)

@@ -6,11 +6,15 @@ import shlex
 import shutil
 import subprocess
 
-import huggingface_hub as hub
 import pytest
 from test_opencl import SCRIPTS, limber
 
-pytestmark = pytest.mark.skipif(not shutil.which("ptxas"), reason="needs the CUDA toolkit")
+
+@pytest.fixture(autouse=True)
+def ptxas(unavailable):
+    if not shutil.which("ptxas"):
+        unavailable("needs ptxas, from the CUDA toolkit")
+
 
 FOLDER = SCRIPTS.parent if "LIMBER_ALL_ON_DEVICE" in os.environ else SCRIPTS
 RUNNABLE = [path for path in sorted(FOLDER.rglob("*.py")) if "#: run" in path.read_text("utf-8")]
@@ -34,12 +38,8 @@ def test_a_script_assembles(path, tmp_path):
     assemble(path, tmp_path, *shlex.split(options))
 
 
-def test_minilm_assembles_with_its_sums_in_registers(tmp_path):
-    try:
-        model = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        pytest.skip(f"cannot download the model: {error}")
-    assert set(re.findall(r"(\d+) bytes stack frame", assemble(model, tmp_path))) == {"0"}
+def test_minilm_assembles_with_its_sums_in_registers(tmp_path, minilm):
+    assert set(re.findall(r"(\d+) bytes stack frame", assemble(minilm, tmp_path))) == {"0"}
 
 
 def test_a_module_says_that_it_finds_no_gpu(tmp_path):

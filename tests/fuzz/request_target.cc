@@ -1,8 +1,8 @@
 // Fuzzes the server's request decoder.
 
 #include "tests/fuzz/targets.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/json_codec.h"
 #include "tools/server/protocol/quoting.h"
 
 namespace limber::fuzz {

@@ -10,7 +10,6 @@ import functools
 import os
 import pickle
 import re
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -22,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
-from onnx_support import LIMBER, ROOT
+from onnx_support import ROOT, execute
 
 PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 # Their results can only be checked for shape and dtype.
@@ -150,15 +149,8 @@ def run_case(case):
         folder = Path(name)
         (folder / "model.onnx").write_bytes(case.model)
         np.savez(folder / "in.npz", *case.inputs.values())
-        command = [
-            LIMBER,
-            "run",
-            "model.onnx",
-            "--inputs=in.npz",
-            "--output=out.npz",
-            "--threads=1",
-        ]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+        options = ["--inputs=in.npz", "--output=out.npz", "--threads=1"]
+        done = execute("run", "model.onnx", *options, cwd=folder)
         if done.returncode != 0:
             is_clean = done.returncode == 1 and "internal error" not in done.stderr
             return Outcome("refused" if is_clean else "crashed", done.stderr.strip())

@@ -1,19 +1,15 @@
 """Runs ONNX models in Limber and in ONNX Runtime."""
 
 import os
-import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-LIMBER = os.environ.get("LIMBER", str(ROOT / "build" / "limber"))
+sys.path.append(str(ROOT / "tests"))  # For the programs here that run without pytest.
 
-
-def limber(*arguments, status=0):
-    result = subprocess.run([LIMBER, *arguments], capture_output=True, text=True, errors="replace")
-    assert result.returncode == status, result.stderr
-    return result.stderr if status else result.stdout
+from resident import LIMBER, execute, limber  # noqa: E402, F401
 
 
 def run(path, inputs, folder, *options):

@@ -5,21 +5,16 @@ import os
 import subprocess
 import sys
 
-import huggingface_hub as hub
 import numpy as np
 import pytest
 from onnx_support import ROOT, limber, peer_session, run, run_error
 
-REPOSITORY, FILE = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
 VOCABULARY = 30522
 
 
 @pytest.fixture(scope="module")
-def model():
-    try:
-        return hub.hf_hub_download(REPOSITORY, FILE)
-    except OSError as error:
-        pytest.skip(f"cannot download {REPOSITORY}: {error}")
+def model(minilm):
+    return minilm
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import huggingface_hub as hub
 import numpy as np
 import pytest
 
@@ -38,10 +37,6 @@ def test_the_python_example(run_first_example):
     np.testing.assert_allclose(result.numpy(), np.full((5, 4), 0.25))
 
 
-def test_the_readme_example(run_first_example):
-    try:
-        hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        pytest.skip(f"cannot download the model: {error}")
+def test_the_readme_example(run_first_example, minilm):
     hidden = run_first_example("README.md")["hidden"]
     assert hidden.dtype == np.float32 and np.isfinite(hidden).all() and hidden.std() > 0.1

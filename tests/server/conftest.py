@@ -37,7 +37,7 @@ def transport(request):
 
 
 @pytest.fixture(scope="session")
-def isolated():
+def isolated(unavailable):
     """The start of a command that runs the rest in a network with only loopback."""
     prefix = [
         "unshare",
@@ -49,5 +49,5 @@ def isolated():
         "sh",
     ]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
-        pytest.skip("cannot make a network namespace")
+        unavailable("cannot make a network namespace")
     return prefix

@@ -6,26 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-import huggingface_hub as hub
 import numpy as np
-import pytest
 
 
-def test_every_client_gets_minilms_embeddings(serve, repository, tmp_path):
-    try:
-        model = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    except OSError as error:
-        pytest.skip(f"cannot download the model: {error}")
+def test_every_client_gets_minilms_embeddings(serve, repository, tmp_path, minilm):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     (repository / "minilm" / "1").mkdir(parents=True)
-    shutil.copy(model, repository / "minilm" / "1" / "model.onnx")
+    shutil.copy(minilm, repository / "minilm" / "1" / "model.onnx")
     server = serve({}, LIMBER_CACHE=os.devnull)
     ids = np.random.default_rng(0).integers(30522, size=(2, 11))
     mask = (np.arange(11) < [[11], [6]]).astype("int64")
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids * 0}
-    (expected,) = onnxruntime.InferenceSession(model).run(None, inputs)
+    (expected,) = onnxruntime.InferenceSession(minilm).run(None, inputs)
 
     results = [
         server.client(kind).infer("minilm", inputs, "last_hidden_state") for kind in server.ports

@@ -1,4 +1,4 @@
-// The commands, one per file, and the options that main.cc parses for them. They throw Failure.
+// The commands, one per file, and their options. The commands throw Failure.
 #ifndef LIMBER_TOOLS_CLI_COMMANDS_H_
 #define LIMBER_TOOLS_CLI_COMMANDS_H_
 
@@ -30,6 +30,9 @@ struct Options {
   bool optimize = false;
   std::vector<std::string> command_files;
 };
+
+// Parses the arguments, runs their command, reports any fault, and gives the exit status.
+int RunCommandLine(int argc, char** argv);
 
 void CompileCommand(const Options& options);
 void RunCommand(const Options& options);

@@ -1,7 +1,5 @@
 # The server is a program of its own, so that nothing else builds or loads gRPC.
 find_package(Boost 1.81 REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(ZLIB REQUIRED)
 find_library(PROMETHEUS prometheus-cpp-core REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
@@ -19,10 +17,11 @@ add_custom_target(server_headers DEPENDS ${stubs})
 add_dependencies(generated_headers server_headers)
 
 find_sources(sources *.cc)
+list(FILTER sources EXCLUDE REGEX "^protocol/")
 add_executable(limber-server ${sources} ${stubs})
 add_dependencies(limber-server server_headers)
 target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limber_tools
-                      Boost::headers simdjson::simdjson ZLIB::ZLIB ${PROMETHEUS} PkgConfig::GRPC)
+                      limber_protocol Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
 optimize(limber-server 1)
 precompile(limber-server <google/protobuf/map_field_inl.h>)
 set_target_properties(limber-server PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")

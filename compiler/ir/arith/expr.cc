@@ -94,21 +94,6 @@ void Unify(Exprs& operands, std::string_view what) {
   }
 }
 
-bool Accepts(Domain domain, DType dtype) {
-  switch (domain) {
-    case Domain::kNumbers:
-      return dtype != DType::kBool;
-    case Domain::kIntegers:
-      return IsInteger(dtype);
-    case Domain::kBits:
-      return !IsFloat(dtype);
-    case Domain::kReals:
-      return IsFloat(dtype);
-    default:
-      return domain != Domain::kSpecial;
-  }
-}
-
 // Overflow is left unfolded, since in a size it has to be an error.
 std::optional<Expr> FoldIndices(ExprKind kind, int64_t a, int64_t b) {
   int64_t result = 0;
@@ -201,6 +186,21 @@ bool Same(const ExprNode* a, const ExprNode* b,
 }
 
 }  // namespace
+
+bool Accepts(Domain domain, DType dtype) {
+  switch (domain) {
+    case Domain::kNumbers:
+      return dtype != DType::kBool;
+    case Domain::kIntegers:
+      return IsInteger(dtype);
+    case Domain::kBits:
+      return !IsFloat(dtype);
+    case Domain::kReals:
+      return IsFloat(dtype);
+    default:
+      return domain != Domain::kSpecial;
+  }
+}
 
 const ExprKindInfo& Describe(ExprKind kind) { return kKinds[static_cast<size_t>(kind)]; }
 

@@ -101,6 +101,7 @@ enum class ExprKind : uint8_t {
 
 // What a kind takes. All but kSpecial are made by `Apply`, from operands of one type.
 enum class Domain : uint8_t { kSpecial, kAny, kCompared, kNumbers, kIntegers, kBits, kReals };
+bool Accepts(Domain domain, DType dtype);
 
 struct ExprKindInfo {
   ExprKind kind;

@@ -8,27 +8,15 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/ir/arith/precedence.h"
 #include "compiler/ir/arith/python_text.h"
 #include "compiler/ir/arith/traverse.h"
 
 namespace limber::compiler {
 namespace {
 
-// Python's, loosest first.
-enum Precedence : uint8_t {
-  kLoosest,
-  kLogicalOr,
-  kLogicalAnd,
-  kLogicalNot,
-  kComparison,
-  kBitOr,
-  kBitXor,
-  kBitAnd,
-  kShift,
-  kSum,
-  kTerm,
-  kUnary,
-};
+using precedence::Precedence;
+using enum Precedence;
 
 struct Notation {
   const char* sign;

@@ -3,6 +3,7 @@
 #include "compiler/ops/common/layout.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -79,6 +80,30 @@ Exprs Layout::Index(const Exprs& logical_index) const {
     index.push_back((is_low ? FloorModulo : FloorDivide)(logical_index[axis], low_sizes_[axis]));
   }
   return index;
+}
+
+std::vector<int64_t> Layout::LogicalOrder() const {
+  std::vector<int64_t> order(parts_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {},
+                    [&](int64_t i) { return std::pair(parts_[i].axis, parts_[i].is_low); });
+  return order;
+}
+
+Tensor Layout::ToLogical(const Tensor& tensor) const {
+  const Exprs shape = LogicalShape(tensor.shape());
+  return tensor.Permuted(LogicalOrder()).Reshaped(shape);
+}
+
+Tensor Layout::FromLogical(const Tensor& logical) const {
+  const Exprs shape = Shape(logical.builder(), logical.shape());
+  Exprs split;
+  std::vector<int64_t> inverse(shape.size());
+  for (const int64_t axis : LogicalOrder()) {
+    inverse[axis] = std::ssize(split);
+    split.push_back(shape[axis]);
+  }
+  return logical.Reshaped(split).Permuted(inverse);
 }
 
 }  // namespace limber::compiler

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/graph/builder.h"
+#include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler {
 
@@ -26,6 +26,10 @@ class Layout {
   Exprs LogicalIndex(const Exprs& index) const;
   Exprs Index(const Exprs& logical_index) const;
 
+  // The same elements, moved into the logical order or out of it.
+  Tensor ToLogical(const Tensor& tensor) const;
+  Tensor FromLogical(const Tensor& logical) const;
+
   // Whether neighbours in memory differ in this logical axis.
   bool IsInnermost(size_t logical_axis) const { return parts_.back().axis == logical_axis; }
 
@@ -34,6 +38,9 @@ class Layout {
     size_t axis;
     bool is_low;
   };
+
+  // The tensor's axes, sorted by logical axis, with each high part before its low part.
+  std::vector<int64_t> LogicalOrder() const;
 
   std::string text_;
   std::vector<Part> parts_;         // One for each of the tensor's axes.

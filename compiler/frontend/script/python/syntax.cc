@@ -7,34 +7,21 @@
 #include <utility>
 
 #include "compiler/frontend/script/python/lexer.h"
+#include "compiler/ir/arith/precedence.h"
 
 namespace limber::compiler::script {
 namespace {
 
 using Kind = Node::Kind;
-
-enum Precedence : uint8_t {
-  kNoOperator,
-  kOr,
-  kAnd,
-  kNot,
-  kComparison,
-  kBitOr,
-  kBitXor,
-  kBitAnd,
-  kShift,
-  kSum,
-  kTerm,
-  kUnary,
-  kPower,
-};
+using precedence::Precedence;
+using enum Precedence;
 
 constexpr std::pair<std::string_view, Precedence> kInfixOperators[] = {
-    {"or", kOr},        {"and", kAnd},       {"<", kComparison},  {"<=", kComparison},
-    {">", kComparison}, {">=", kComparison}, {"==", kComparison}, {"!=", kComparison},
-    {"|", kBitOr},      {"^", kBitXor},      {"&", kBitAnd},      {"<<", kShift},
-    {">>", kShift},     {"+", kSum},         {"-", kSum},         {"*", kTerm},
-    {"/", kTerm},       {"//", kTerm},       {"%", kTerm},        {"@", kTerm},
+    {"or", kLogicalOr}, {"and", kLogicalAnd}, {"<", kComparison},  {"<=", kComparison},
+    {">", kComparison}, {">=", kComparison},  {"==", kComparison}, {"!=", kComparison},
+    {"|", kBitOr},      {"^", kBitXor},       {"&", kBitAnd},      {"<<", kShift},
+    {">>", kShift},     {"+", kSum},          {"-", kSum},         {"*", kTerm},
+    {"/", kTerm},       {"//", kTerm},        {"%", kTerm},        {"@", kTerm},
     {"**", kPower}};
 
 constexpr std::string_view kKeywords[] = {"and",  "as",  "assert", "class",  "def",    "elif",
@@ -155,14 +142,14 @@ class Parser {
     return ParseBareTuple([this] { return ParseExpression(); });
   }
 
-  Node ParseExpression() { return ParseNested(kNoOperator); }
+  Node ParseExpression() { return ParseNested(kLoosest); }
 
   // Every recursion among expressions passes through here.
   Node ParseNested(Precedence loosest) {
     if (++nesting_ > kMaxBracketDepth) {
       FailAt(Peek().location(), "this expression is nested more than ", kMaxBracketDepth, " deep");
     }
-    Node node = loosest == kNoOperator ? ParseConditional() : ParseOperators(loosest);
+    Node node = loosest == kLoosest ? ParseConditional() : ParseOperators(loosest);
     --nesting_;
     return node;
   }
@@ -174,10 +161,10 @@ class Parser {
       Adopt(named, ParseExpression());
       return named;
     }
-    Node node = ParseOperators(kOr);
+    Node node = ParseOperators(kLogicalOr);
     if (Accept("if")) {
       Wrap(node, Kind::kConditional);
-      Adopt(node, ParseNested(kOr));
+      Adopt(node, ParseNested(kLogicalOr));
       Expect("else");
       Adopt(node, ParseExpression());
     }
@@ -188,7 +175,7 @@ class Parser {
     for (const auto& [sign, precedence] : kInfixOperators) {
       if (At(sign)) return precedence;
     }
-    return kNoOperator;
+    return kLoosest;
   }
 
   Node ParsePrefixed(Precedence operand) {
@@ -198,8 +185,8 @@ class Parser {
   }
 
   Node ParseOperators(Precedence loosest) {
-    const bool has_prefix = At("-") || At("+") || At("~") || (At("not") && loosest <= kNot);
-    Node node = has_prefix ? ParsePrefixed(At("not") ? kNot : kUnary) : ParsePostfixes();
+    const bool has_prefix = At("-") || At("+") || At("~") || (At("not") && loosest <= kLogicalNot);
+    Node node = has_prefix ? ParsePrefixed(At("not") ? kLogicalNot : kUnary) : ParsePostfixes();
     for (Precedence next = NextOperator(); next >= loosest; next = NextOperator()) {
       if (next == kComparison) {
         Wrap(node, Kind::kComparison);
@@ -244,7 +231,7 @@ class Parser {
     if (Accept("for")) {
       Wrap(node, Kind::kGenerator, ParseName().text);
       Expect("in");
-      Adopt(node, ParseNested(kOr));
+      Adopt(node, ParseNested(kLogicalOr));
     }
     return node;
   }

@@ -1,12 +1,11 @@
-// ONNX's Resize and Upsample. Interpolation is separable, so each axis is resampled in turn.
+// ONNX's Resize and Upsample: reads their attributes, and works out each axis's new size.
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "compiler/frontend/onnx/converters/operands.h"
-#include "compiler/ops/common/interpolation.h"
-#include "compiler/ops/common/nearest.h"
+#include "compiler/ops/common/resample.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"
@@ -18,15 +17,8 @@ namespace {
 // found in integers wherever the scale is a ratio of them.
 constexpr DType kCoordinateDType = DType::kFloat32;
 
-enum class Mode : uint8_t { kNearest, kLinear, kCubic };
+using Method = Resampling::Method;
 enum class AspectRatio : uint8_t { kStretch, kNotLarger, kNotSmaller };
-
-// An element of a vector of floats.
-struct Factor {
-  Tensor tensor;
-  std::optional<double> known;
-  std::optional<Ratio> ratio = std::nullopt;  // The same, exactly.
-};
 
 constexpr double kLargestScale = 1 << 20;
 
@@ -71,20 +63,6 @@ std::vector<Factor> ReadFactors(NodeView& node, int position, size_t count, cons
   }
   return factors;
 }
-
-// What becomes of one axis.
-struct Stretch {
-  int axis;
-  Expr from;
-  Expr to;
-  Factor scale;
-  // The part of the axis that tf_crop_and_resize takes, from 0 to 1.
-  std::optional<std::pair<Factor, Factor>> region = std::nullopt;
-
-  bool ChangesNothing() const {
-    return scale.known == 1 && (!region || (region->first.known == 0 && region->second.known == 1));
-  }
-};
 
 // floor(size * scale). It stays symbolic for the scales that make the product exact.
 Expr ScaledSize(const Expr& size, const Factor& scale) {
@@ -151,138 +129,12 @@ std::vector<Stretch> WithOneScale(const std::vector<Stretch>& stretches, bool ta
   return uniform;
 }
 
-// The defaults are the meaning before opset 11.
-struct Resampler {
-  Mode mode;
-  Coordinates coordinates = Coordinates::kAsymmetric;
-  std::optional<Rounding> rounding = std::nullopt;  // Without one, up if the axis shrinks.
-  double cubic_slope = -0.75;
-  bool excludes_outside = false;
-  bool is_antialiased = false;
-  double extrapolation = 0;
-
-  Tensor Resample(const Tensor& x, const std::vector<Stretch>& stretches) const {
-    const bool is_blended = mode != Mode::kNearest;
-    const bool fits_float32 = x.dtype() == DType::kFloat32 || ByteSize(x.dtype()) < 4;
-    const DType real = fits_float32 ? DType::kFloat32 : DType::kFloat64;
-    Tensor y = is_blended ? x.As(real) : x;
-    std::vector<Tensor> outside;
-    for (const Stretch& stretch : stretches) {
-      if (stretch.ChangesNothing()) continue;
-      const Tensor points = SourcePoints(stretch);
-      y = is_blended ? Blend(y, stretch, points) : Gather(y, stretch, Nearest(stretch, points));
-      if (coordinates != Coordinates::kCrop) continue;
-      outside.push_back(
-          Before(x.rank() - 1 - stretch.axis, (points < 0) | (points > stretch.from - 1)));
-    }
-    for (const Tensor& is_outside : outside) y = y.Except(is_outside, extrapolation);
-    return (is_blended && !IsFloat(x.dtype()) ? y.Apply("round") : y).As(x.dtype());
-  }
-
- private:
-  // `values`, followed by `count` axes of size 1.
-  static Tensor Before(int count, const Tensor& values) {
-    Exprs shape = values.shape();
-    shape.insert(shape.end(), count, Expr(1));
-    return values.Reshaped(shape);
-  }
-
-  static Tensor Gather(const Tensor& x, const Stretch& stretch, const Tensor& positions) {
-    return x.Apply("take", {positions, Atom::Scalar(stretch.axis), Atom::String("clip")});
-  }
-
-  // Where each position of the result falls in the data.
-  Tensor SourcePoints(const Stretch& stretch) const {
-    const Tensor& scale = stretch.scale.tensor;
-    const Tensor places = Positions(scale.builder(), stretch.to).As(kCoordinateDType);
-    const Tensor length = TensorOf(scale.builder(), stretch.to, kCoordinateDType);
-    const Tensor is_single = length.Equals(1);
-    const Tensor centres = (places + 0.5) / scale;
-    const Expr last = stretch.from - 1;
-    const Expr steps = Max(stretch.to - 1, 1);
-    switch (coordinates) {
-      case Coordinates::kHalfPixel:
-        return centres - 0.5;
-      case Coordinates::kHalfPixelSymmetric:
-        return centres - 0.5 - (length / scale - stretch.from) / 2;
-      case Coordinates::kPytorchHalfPixel:
-        return (centres - 0.5).Except(is_single, 0);
-      case Coordinates::kAlignCorners:
-        return places * last / steps;
-      case Coordinates::kAsymmetric:
-        return places / scale;
-      case Coordinates::kHalfPixelForNearest:
-        return Where(scale.Equals(1), places, centres);
-      case Coordinates::kCrop:
-        break;
-    }
-    const Tensor& start = stretch.region->first.tensor;
-    const Tensor& end = stretch.region->second.tensor;
-    return Where(is_single, (start + end) / 2 * last,
-                 start * last + places * (end - start) * last / steps);
-  }
-
-  Tensor Nearest(const Stretch& stretch, const Tensor& points) const {
-    if (rounding) return Nearest(stretch, points, *rounding);
-    return Where(stretch.scale.tensor < 1, Nearest(stretch, points, Rounding::kCeil),
-                 Nearest(stretch, points, Rounding::kFloor));
-  }
-
-  Tensor Nearest(const Stretch& stretch, const Tensor& points, Rounding rule) const {
-    const std::optional<Ratio>& scale = stretch.scale.ratio;
-    if (!scale || coordinates == Coordinates::kCrop) return Rounded(points, rule).As(DType::kInt64);
-    ExactPoints exact = ExactPoints::Of(coordinates, stretch.from, stretch.to, *scale);
-    if (coordinates == Coordinates::kHalfPixelForNearest) {
-      exact.offset = Select(Equal(scale->numerator, scale->denominator), 0, exact.offset);
-    }
-    exact = exact.Shifted(rule);
-    return (Positions(points.builder(), stretch.to) * exact.slope + exact.offset)
-        .With("floor_divide", exact.divisor);
-  }
-
-  static Tensor Rounded(const Tensor& points, Rounding rule) {
-    if (rule == Rounding::kPreferFloor) return (points - 0.5).Apply("ceil");
-    if (rule == Rounding::kPreferCeil) return (points + 0.5).Apply("floor");
-    return points.Apply(rule == Rounding::kCeil ? "ceil" : "floor");
-  }
-
-  // When shrinking, the filter grows to cover every element. Its reach need only be a bound, and
-  // however a size was rounded, the scale is at least (to - 1/2) / from.
-  static Filter Antialiased(const Filter& filter, const Stretch& stretch) {
-    const Expr reach = CeilDivide(2 * filter.reach * stretch.from, Max(2 * stretch.to - 1, 1));
-    const Tensor shrinkage = stretch.scale.tensor.AtMost(1);
-    return {Simplify(Max(reach, filter.reach)), [=](const Tensor& distances) {
-              return filter.weigh(distances * shrinkage.As(distances.dtype()));
-            }};
-  }
-
-  Tensor Blend(const Tensor& x, const Stretch& stretch, const Tensor& points) const {
-    const Filter filter = mode == Mode::kLinear ? LinearFilter() : CubicFilter(cubic_slope);
-    Taps taps =
-        TapsAround(points.As(x.dtype()), is_antialiased ? Antialiased(filter, stretch) : filter);
-    if (excludes_outside) taps = InsideOnly(taps, stretch.from);
-    if (excludes_outside || is_antialiased) {
-      const Tensor total = taps.weights.Along("sum", 0);
-      taps.weights = taps.weights / total.Except(total.Equals(0), 1);
-    }
-    const auto terms = [&](const Tensor& positions, const Tensor& weights) {
-      return Weighted(Gather(x, stretch, positions), Before(x.rank() - 1 - stretch.axis, weights));
-    };
-    if (is_antialiased) return terms(taps.positions, taps.weights).Sum(stretch.axis);
-    // With its few taps written out, an image keeps its rank, and so can keep its layout.
-    const auto term = [&](int tap) {
-      return terms(taps.positions.At(0, tap), taps.weights.At(0, tap));
-    };
-    Tensor total = term(0);
-    for (int tap = 1; tap < 2 * filter.reach->integer; ++tap) total = total + term(tap);
-    return total;
-  }
-};
-
 // Also Resize in opset 10.
 Atom Upsample(NodeView& node) {
   const Tensor x = TensorInput(node, 0);
-  const Resampler resampler = {ChoiceAttribute<Mode>(node, "mode", {"nearest", "linear"})};
+  const Resampling how = {.method = ChoiceAttribute<Method>(node, "mode", {"nearest", "linear"}),
+                          .coordinates = Coordinates::kAsymmetric,
+                          .rounding = Rounding::kCeilIfShrinking};
   std::vector<Factor> scales;
   if (node.opset() >= 9) {
     scales = ReadFactors(node, 1, x.rank(), "scales");
@@ -293,7 +145,7 @@ Atom Upsample(NodeView& node) {
       scales.push_back(KnownFactor(node.builder(), scale.real()));
     }
   }
-  return resampler.Resample(x, ByScales(x, NormalizeAxes(Atom(), x.rank()), scales));
+  return Resample(x, how, ByScales(x, NormalizeAxes(Atom(), x.rank()), scales));
 }
 
 // An empty tensor also leaves an input out.
@@ -316,8 +168,8 @@ std::vector<Stretch> ReadStretches(NodeView& node, const Tensor& x) {
 Atom Resize(NodeView& node) {
   if (node.opset() < 11) return Upsample(node);
   const Tensor x = TensorInput(node, 0);
-  const Resampler resampler = {
-      .mode = ChoiceAttribute<Mode>(node, "mode", {"nearest", "linear", "cubic"}),
+  const Resampling how = {
+      .method = ChoiceAttribute<Method>(node, "mode", {"nearest", "linear", "cubic"}),
       .coordinates = ChoiceAttribute<Coordinates>(
           node, "coordinate_transformation_mode",
           {"half_pixel", "align_corners", "asymmetric", "pytorch_half_pixel",
@@ -330,13 +182,13 @@ Atom Resize(NodeView& node) {
       .extrapolation = node.Float("extrapolation_value", 0)};
   std::vector<Stretch> stretches = ReadStretches(node, x);
   const bool has_region = IsGiven(node, 1);  // It bears on nothing but a crop.
-  if (resampler.coordinates == Coordinates::kCrop) {
+  if (how.coordinates == Coordinates::kCrop) {
     if (!has_region) Fail("tf_crop_and_resize needs the input roi");
     const size_t count = stretches.size();
     const std::vector<Factor> bounds = ReadFactors(node, 1, 2 * count, "roi");
     for (size_t i = 0; i < count; ++i) stretches[i].region = {bounds[i], bounds[count + i]};
   }
-  return resampler.Resample(x, stretches);
+  return Resample(x, how, stretches);
 }
 
 }  // namespace

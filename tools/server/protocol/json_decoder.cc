@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "tools/server/http/json_codec.h"
 #include "tools/server/options.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/json_codec.h"
 
 namespace limber::server {
 namespace {

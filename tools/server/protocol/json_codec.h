@@ -1,6 +1,6 @@
 // Inference over HTTP: a body is JSON, followed by the bytes of any binary tensors.
-#ifndef LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_
-#define LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_
+#ifndef LIMBER_TOOLS_SERVER_PROTOCOL_JSON_CODEC_H_
+#define LIMBER_TOOLS_SERVER_PROTOCOL_JSON_CODEC_H_
 
 #include <optional>
 #include <string>
@@ -35,4 +35,4 @@ EncodedReply EncodeReply(const Reply& reply);
 
 }  // namespace limber::server
 
-#endif  // LIMBER_TOOLS_SERVER_HTTP_JSON_CODEC_H_
+#endif  // LIMBER_TOOLS_SERVER_PROTOCOL_JSON_CODEC_H_

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "limber/elements.h"
-#include "tools/server/http/json_codec.h"
+#include "tools/server/protocol/json_codec.h"
 #include "tools/server/protocol/quoting.h"
 
 namespace limber::server {

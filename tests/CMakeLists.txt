@@ -4,6 +4,7 @@ function(add_tests name layer)
   find_sources(sources ${ARGN})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${layer} GTest::gmock GTest::gtest_main)
+  batch_sources(${name})
   precompile(${name} <gmock/gmock.h>)
 endfunction()
 

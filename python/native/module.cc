@@ -110,7 +110,7 @@ void BindCompiler(nb::module_& module) {
            });
 }
 
-nb::object ShapeOf(const ValueType& type) {
+nb::object DeclaredShape(const ValueType& type) {
   if (!type.dimensions) return nb::none();
   nb::list shape;
   for (const auto& [size, text] : *type.dimensions) {
@@ -128,7 +128,7 @@ void BindSignatures(nb::module_& module) {
                    [](const ValueType& self) {
                      return self.dtype ? nb::object(Text(Name(*self.dtype))) : nb::none();
                    })
-      .def_prop_ro("shape", ShapeOf)
+      .def_prop_ro("shape", DeclaredShape)
       .def_prop_ro("items", [](const ValueType& self) { return self.items; })
       .def("__repr__", [](const ValueType& self) { return Text(ToString(self)); });
   nb::class_<Parameter>(module, "Parameter")

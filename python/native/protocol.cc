@@ -19,7 +19,7 @@ server::Request Decode(const nb::bytes& body) {
       [&] { return server::DecodeRequest({body.c_str(), body.size()}, std::nullopt); }));
 }
 
-nb::dict Inputs(const server::Request& request) {
+nb::dict InputTensors(const server::Request& request) {
   nb::dict inputs;
   for (const server::NamedTensor& input : request.inputs) {
     inputs[Text(input.name)] = NewTensorObject(input.tensor, /*is_writable=*/false);
@@ -27,7 +27,7 @@ nb::dict Inputs(const server::Request& request) {
   return inputs;
 }
 
-nb::list OutputNames(const server::Request& request) {
+nb::list WantedOutputs(const server::Request& request) {
   nb::list names;
   for (const server::NamedTensor& output : request.outputs) names.append(Text(output.name));
   return names;
@@ -48,8 +48,8 @@ nb::bytes EncodeReply(const server::Request& request, std::string model, const n
 void BindProtocol(nb::module_& module) {
   nb::class_<server::Request>(module, "InferenceRequest", nb::is_final())
       .def_static("decode", Decode)
-      .def_prop_ro("inputs", Inputs)
-      .def_prop_ro("output_names", OutputNames)
+      .def_prop_ro("inputs", InputTensors)
+      .def_prop_ro("output_names", WantedOutputs)
       .def("encode_reply", EncodeReply);
 }
 

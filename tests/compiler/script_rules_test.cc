@@ -46,7 +46,7 @@ void ExpectRefused(const Cases& cases) {
   }
 }
 
-std::string Repeat(const std::string& text, int count) {
+std::string Repeated(const std::string& text, int count) {
   std::string repeated;
   for (int i = 0; i < count; ++i) repeated += text;
   return repeated;
@@ -166,21 +166,22 @@ TEST(Rules, AnAnnotationThatOnlyACheckProvesIsKept) {
 
 TEST(Limits, SizesAreAcceptedUpToEachLimitAndRefusedPastIt) {
   const auto rank = [](int count) {
-    return Define("f(x: R.Tensor((" + Repeat("1,", count) + ")))");
+    return Define("f(x: R.Tensor((" + Repeated("1,", count) + ")))");
   };
   const auto fields = [](int count) {
-    return Define("f(x: R.Tuple(" + Repeat("R.Any,", count) + "))");
+    return Define("f(x: R.Tuple(" + Repeated("R.Any,", count) + "))");
   };
   const auto depth = [](int count) {
-    return "t = ()\n" + Repeat("t = (t,)\n", count - 1) + Main("return x");
+    return "t = ()\n" + Repeated("t = (t,)\n", count - 1) + Main("return x");
   };
   const auto items = [](const char* extra) {
-    return absl::StrCat("row = [", Repeat("0,", 2047), "]\nall = [", Repeat("row,", 2048), extra,
-                        "]\n", Main("return x"));
+    return absl::StrCat("row = [", Repeated("0,", 2047), "]\nall = [", Repeated("row,", 2048),
+                        extra, "]\n", Main("return x"));
   };
   const auto loops = [](int count) {
     return Define(
-        "f()", "for " + Repeat("i, ", count - 1) + "i in T.grid(" + Repeat("1,", count) + "): pass",
+        "f()",
+        "for " + Repeated("i, ", count - 1) + "i in T.grid(" + Repeated("1,", count) + "): pass",
         "T.prim_func");
   };
   ExpectAccepted({{rank(12), "f("},

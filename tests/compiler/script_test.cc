@@ -34,7 +34,7 @@ std::string Repeat(const std::string& text, int count) {
 }
 
 // "line:column: message", or "accepted".
-std::string ErrorOf(const std::string& text) {
+std::string ScriptError(const std::string& text) {
   try {
     ParseScript(text);
   } catch (const CompileError& error) {
@@ -95,42 +95,43 @@ TEST(Lexer, ReadsStringsAsPythonDoes) {
 }
 
 TEST(Lexer, ColumnsCountCharacters) {
-  EXPECT_THAT(ErrorOf(InFunction("größe = missing")), StartsWith("3:13: 'missing' is not defined"));
+  EXPECT_THAT(ScriptError(InFunction("größe = missing")),
+              StartsWith("3:13: 'missing' is not defined"));
 }
 
 TEST(Limits, NestingIsAcceptedUpToEachLimitAndRefusedPastIt) {
   const auto brackets = [](int count) {
     return InKernel("b[0] = " + Repeat("(", count) + "1" + Repeat(")", count));
   };
-  EXPECT_EQ(ErrorOf(brackets(script::kMaxBracketDepth - 1)), "accepted");
-  EXPECT_THAT(ErrorOf(brackets(script::kMaxBracketDepth)), HasSubstr("nested more than 256"));
+  EXPECT_EQ(ScriptError(brackets(script::kMaxBracketDepth - 1)), "accepted");
+  EXPECT_THAT(ScriptError(brackets(script::kMaxBracketDepth)), HasSubstr("nested more than 256"));
 
   const auto chain = [](int count) { return InKernel("b[0] = 1" + Repeat(" + 1", count)); };
-  EXPECT_EQ(ErrorOf(chain(script::kMaxSyntaxDepth - 1)), "accepted");
-  EXPECT_THAT(ErrorOf(chain(script::kMaxSyntaxDepth)), HasSubstr("nested more than 1000"));
+  EXPECT_EQ(ScriptError(chain(script::kMaxSyntaxDepth - 1)), "accepted");
+  EXPECT_THAT(ScriptError(chain(script::kMaxSyntaxDepth)), HasSubstr("nested more than 1000"));
 
   const auto blocks = [](int count) {
     std::string body = "b[0] = 1";
     for (int i = 0; i < count; ++i) body = "if k < 0:\n" + Indented(body);
     return InKernel(body);
   };
-  EXPECT_EQ(ErrorOf(blocks(script::kMaxBlockDepth - 1)), "accepted");
-  EXPECT_THAT(ErrorOf(blocks(script::kMaxBlockDepth)), HasSubstr("nested more than 100"));
+  EXPECT_EQ(ScriptError(blocks(script::kMaxBlockDepth - 1)), "accepted");
+  EXPECT_THAT(ScriptError(blocks(script::kMaxBlockDepth)), HasSubstr("nested more than 100"));
 }
 
 TEST(Limits, NoRepetitionExhaustsTheStackOrMemory) {
   for (const char* link : {"-", "not ", "2 ** ", "1 if k else ", "v := "}) {
-    EXPECT_THAT(ErrorOf(InKernel("b[0] = " + Repeat(link, 20000) + "1")), HasSubstr("nested"));
+    EXPECT_THAT(ScriptError(InKernel("b[0] = " + Repeat(link, 20000) + "1")), HasSubstr("nested"));
   }
   for (const char* link : {".a", "()", "[0]"}) {
-    EXPECT_THAT(ErrorOf(InKernel("b[0] = k" + Repeat(link, 20000))), HasSubstr("nested"));
+    EXPECT_THAT(ScriptError(InKernel("b[0] = k" + Repeat(link, 20000))), HasSubstr("nested"));
   }
-  EXPECT_THAT(ErrorOf(InKernel("if k: pass" + Repeat("\nelif k: pass", 20000))),
+  EXPECT_THAT(ScriptError(InKernel("if k: pass" + Repeat("\nelif k: pass", 20000))),
               HasSubstr("nested"));
-  EXPECT_THAT(ErrorOf("t = 1\n" + Repeat("t = (t,)\n", 300)), HasSubstr("nested"));
-  EXPECT_THAT(ErrorOf("t = 1\n" + Repeat("t = (t, t)\n", 64)), HasSubstr("at most"));
-  EXPECT_THAT(ErrorOf("t = R.Any\n" + Repeat("t = R.Tuple(t, t)\n", 64)), HasSubstr("at most"));
-  EXPECT_THAT(ErrorOf(InFunction(Repeat("x = (x, x)\n", 64))), HasSubstr("at most"));
+  EXPECT_THAT(ScriptError("t = 1\n" + Repeat("t = (t,)\n", 300)), HasSubstr("nested"));
+  EXPECT_THAT(ScriptError("t = 1\n" + Repeat("t = (t, t)\n", 64)), HasSubstr("at most"));
+  EXPECT_THAT(ScriptError("t = R.Any\n" + Repeat("t = R.Tuple(t, t)\n", 64)), HasSubstr("at most"));
+  EXPECT_THAT(ScriptError(InFunction(Repeat("x = (x, x)\n", 64))), HasSubstr("at most"));
 }
 
 TEST(Parser, DamagedTextIsAcceptedOrRefusedWithAPlace) {
@@ -142,13 +143,13 @@ TEST(Parser, DamagedTextIsAcceptedOrRefusedWithAPlace) {
       InFunction(
           "R.func_attr({'num_input': 1})\nm = T.int64()\nif c:\n  y = (x, R.const([1.5]))\nelse:\n"
           "  y = R.match_cast(x, R.Tensor((m, 4))), -x\nreturn y[0]");
-  ASSERT_EQ(ErrorOf(text), "accepted");
+  ASSERT_EQ(ScriptError(text), "accepted");
   std::mt19937 random(1);  // NOLINT: repeatable on purpose.
   for (int trial = 0; trial < 3000; ++trial) {
     std::string damaged = text;
     damaged.replace(random() % text.size(), random() % 6,
                     text.substr(random() % text.size(), random() % 6));
-    ASSERT_THAT(ErrorOf(damaged), ::testing::Not(StartsWith("0:"))) << damaged;
+    ASSERT_THAT(ScriptError(damaged), ::testing::Not(StartsWith("0:"))) << damaged;
   }
 }
 
@@ -192,7 +193,7 @@ TEST(Parser, RefusesFaultsAtTheirPlace) {
       {InKernel("for i in T.grid(n, n): pass"), "3:5: this makes 2 loops, but names 1 counters"},
       {InKernel("for i in range(n): pass\nb[i] = 1"), "4:7: 'i' is local to a loop"},
   };
-  for (const auto& [text, error] : cases) EXPECT_THAT(ErrorOf(text), StartsWith(error)) << text;
+  for (const auto& [text, error] : cases) EXPECT_THAT(ScriptError(text), StartsWith(error)) << text;
 }
 
 TEST(Parser, AnAnnotationIsACastOnlyIfItIsNotProved) {
@@ -372,7 +373,7 @@ TEST(Printer, LargeConstantsGoToATable) {
       text,
       HasSubstr(
           R"((metadata["relax.expr.Constant"][0], R.const([[0.1], [float("-inf")]], "float32")))"));
-  EXPECT_THAT(ErrorOf(Print(program, ConstantData::kOmitted)),
+  EXPECT_THAT(ScriptError(Print(program, ConstantData::kOmitted)),
               HasSubstr("printed without the data"));
 }
 

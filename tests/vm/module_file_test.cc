@@ -21,7 +21,7 @@ namespace limber::vm {
 namespace {
 
 // out[0] = half(pow(x[0], weight[0])), which needs the loader's symbols.
-constexpr std::string_view kKernel = R"(
+constexpr std::string_view kKernelSource = R"(
 declare float @powf(float, float)
 define i32 @kernel0(ptr %slots, ptr %context) nounwind {
   %slot1 = getelementptr ptr, ptr %slots, i64 1
@@ -69,7 +69,7 @@ Executable Sample(const char* target) {
   a.Kernel(nullptr, std::vector(3, SlotKind::kAddress), {R(0), a.Constant(Floats({7})), out});
   a.Return(out);
   a.executable.target = FindTarget(target).value();
-  const std::string bitcode = Bitcode(kKernel);
+  const std::string bitcode = Bitcode(kKernelSource);
   a.executable.code = {{CompileBitcode(bitcode, a.executable.target).value(), bitcode}};
   return a.executable;
 }

@@ -13,8 +13,6 @@
 namespace limber::vm {
 namespace {
 
-using Kind = Breakpoint::Kind;
-
 bool IsSame(const Value& a, const Value& b) {
   if (a.kind() != b.kind() || !std::ranges::equal(a.items(), b.items(), IsSame)) return false;
   if (a.is(Value::Kind::kTuple)) return true;
@@ -67,16 +65,17 @@ absl::StatusOr<Breakpoint> Triggers::AddBreak(const Program& program, const Plac
 
 absl::StatusOr<Breakpoint> Triggers::AddWatch(const Routine& routine, Frame* frame,
                                               std::string_view expression) {
-  Trigger trigger = {.breakpoint = {.kind = Kind::kWatch, .subject = std::string(expression)},
-                     .watched_in = &routine};
+  Trigger trigger = {
+      .breakpoint = {.kind = Breakpoint::Kind::kWatch, .subject = std::string(expression)},
+      .watched_in = &routine};
   LIMBER_ASSIGN_OR_RETURN(trigger.expression, ParseExpression(expression));
   LIMBER_RETURN_IF_ERROR(Scope(routine, frame).CheckNames(*trigger.expression));
   if (frame != nullptr) CheckWatch(trigger, *frame);
   return Add(std::move(trigger));
 }
 
-Breakpoint Triggers::AddCatch(Kind kind) {
-  const bool is_nan = kind == Kind::kCatchNan;
+Breakpoint Triggers::AddCatch(Breakpoint::Kind kind) {
+  const bool is_nan = kind == Breakpoint::Kind::kCatchNan;
   return Add({.breakpoint = {.kind = kind, .subject = is_nan ? "nan" : "inf"},
               .finder = NonFiniteFinder(is_nan ? NonFinite::kNan : NonFinite::kInfinity)});
 }
@@ -134,10 +133,11 @@ std::vector<Stop::Hit> Triggers::Check(const DebugRun& run) {
   std::vector<Stop::Hit> hits;
   if (run.frame() == nullptr || run.failed()) return hits;
   for (Trigger& trigger : triggers_) {
-    const Kind kind = trigger.breakpoint.kind;
-    std::optional<std::string> detail = kind == Kind::kBreak   ? CheckBreak(trigger, *run.frame())
-                                        : kind == Kind::kWatch ? CheckWatch(trigger, *run.frame())
-                                                               : CheckCatch(trigger, run);
+    const Breakpoint::Kind kind = trigger.breakpoint.kind;
+    std::optional<std::string> detail =
+        kind == Breakpoint::Kind::kBreak   ? CheckBreak(trigger, *run.frame())
+        : kind == Breakpoint::Kind::kWatch ? CheckWatch(trigger, *run.frame())
+                                           : CheckCatch(trigger, run);
     if (detail) hits.push_back({trigger.breakpoint, *std::move(detail)});
   }
   return hits;

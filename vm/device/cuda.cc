@@ -16,8 +16,8 @@ constexpr int kOutOfMemory = 2;
 constexpr int kMemoryPoolsSupported = 115;  // An attribute of a device.
 
 // Declared here, so that building needs no CUDA toolkit. Each returns 0 or an error's number.
-struct Api : SharedLibrary {
-  Api() : SharedLibrary({"libcuda.so.1"}, "the CUDA driver is missing") {}
+struct CudaApi : SharedLibrary {
+  CudaApi() : SharedLibrary({"libcuda.so.1"}, "the CUDA driver is missing") {}
 
   int (*Init)(unsigned) = Find("cuInit");
   int (*GetErrorString)(int, const char**) = Find("cuGetErrorString");
@@ -142,7 +142,7 @@ class CudaDevice final : public Device {
 
    private:
     const CudaDevice& device_;
-    const Api& cu_;
+    const CudaApi& cu_;
     const DeviceCode& code_;
     Handle module_ = nullptr;
     std::vector<Handle> kernels_;
@@ -170,7 +170,7 @@ class CudaDevice final : public Device {
     return Check(code, what);
   }
 
-  const Api cu_;
+  const CudaApi cu_;
   char name_[256] = {};
   Handle context_ = nullptr;
   Handle stream_ = nullptr;

@@ -22,8 +22,8 @@ constexpr DeviceAddress kMark = DeviceAddress{1} << 62;
 // A larger upload waits its turn in the queue, to save copying it twice.
 constexpr int64_t kLargestStaged = 16 << 20;
 
-struct Api : SharedLibrary {
-  Api() : SharedLibrary({"libOpenCL.so.1"}, "the OpenCL driver is missing") {}
+struct OpenClApi : SharedLibrary {
+  OpenClApi() : SharedLibrary({"libOpenCL.so.1"}, "the OpenCL driver is missing") {}
 
 #define LIMBER_CL(name) decltype(&cl##name) name = Find("cl" #name)
   LIMBER_CL(BuildProgram);
@@ -69,12 +69,12 @@ std::string QueryText(absl::FunctionRef<cl_int(size_t, void*, size_t*)> query) {
   return text.data();
 }
 
-std::string NameOf(const Api& cl, cl_device_id device) {
+std::string NameOf(const OpenClApi& cl, cl_device_id device) {
   return QueryText([&](auto... rest) { return cl.GetDeviceInfo(device, CL_DEVICE_NAME, rest...); });
 }
 
 // The first whose name contains LIMBER_OPENCL_DEVICE. GPUs come first.
-absl::StatusOr<cl_device_id> ChooseDevice(const Api& cl) {
+absl::StatusOr<cl_device_id> ChooseDevice(const OpenClApi& cl) {
   constexpr cl_uint kMost = 64;
   const char* wanted = std::getenv("LIMBER_OPENCL_DEVICE");
   cl_platform_id platforms[kMost];
@@ -255,7 +255,7 @@ class OpenClDevice final : public Device {
 
    private:
     OpenClDevice& device_;
-    const Api& cl_;
+    const OpenClApi& cl_;
     const DeviceCode& code_;
     cl_program program_ = nullptr;
     std::vector<cl_kernel> kernels_;
@@ -271,7 +271,7 @@ class OpenClDevice final : public Device {
     return NumberOf(address) < buffers_.size() ? buffers_[NumberOf(address)] : nullptr;
   }
 
-  const Api cl_;
+  const OpenClApi cl_;
   cl_device_id id_ = nullptr;
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;

@@ -23,7 +23,7 @@ void RequireReusable(Builder& builder, const Atoms& inputs, const std::vector<in
   }
 }
 
-Type InferInPlace(Builder& builder, const Atoms& arguments) {
+Type InferInPlaceBuiltin(Builder& builder, const Atoms& arguments) {
   const Atom& callee = arguments[0];
   const PrimFunc* kernel =
       callee.Is(Atom::Kind::kGlobal) ? builder.program().FindKernel(callee.text()) : nullptr;
@@ -68,7 +68,7 @@ Operators InPlaceOperators() {
                           {"inplace_indices", Kind::kIntegers},
                           {"out_ty", Kind::kType, std::nullopt, "out_sinfo"},
                           {"tir_vars", Kind::kValue, Atom()}},
-           .infer = InferInPlace}};
+           .infer = InferInPlaceBuiltin}};
 }
 
 }  // namespace limber::compiler

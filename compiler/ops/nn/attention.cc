@@ -14,7 +14,7 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-enum Argument : uint8_t { kQuery, kKey, kValue, kBias, kScale, kCausalMask, kWindowSize };
+enum AttentionArgument : uint8_t { kQuery, kKey, kValue, kBias, kScale, kCausalMask, kWindowSize };
 enum OperandAxis : uint8_t { kBatch, kSequence, kHeads, kHeadSize };
 
 void CheckOperands(Builder& builder, const Atom& query, const Atom& key, const Atom& value) {

@@ -9,9 +9,9 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-enum Argument : uint8_t { kPatches, kSizes, kStrides, kPadding, kDilation };
+enum OverlapArgument : uint8_t { kPatches, kSizes, kStrides, kPadding, kDilation };
 
-std::vector<Window> WindowsOf(const Atoms& arguments) {
+std::vector<Window> PatchWindows(const Atoms& arguments) {
   const Exprs& shape = arguments[kPatches].shape();
   const int rank = arguments[kSizes].rank();
   if (std::ssize(shape) != 2 * rank + 3) {
@@ -23,7 +23,7 @@ std::vector<Window> WindowsOf(const Atoms& arguments) {
 
 Type InferSums(Builder& builder, const Atoms& arguments) {
   const Atom& patches = arguments[kPatches];
-  const size_t rank = WindowsOf(arguments).size();
+  const size_t rank = PatchWindows(arguments).size();
   if (patches.dtype() == DType::kBool) Fail("cannot sum patches of bool");
   Exprs shape = RequireSizes(builder, arguments[kSizes].shape());
   shape.insert(shape.begin(), patches.shape()[0]);
@@ -33,7 +33,7 @@ Type InferSums(Builder& builder, const Atoms& arguments) {
 
 Expr SumElement(const Element& at) {
   const Atom& patches = at.arguments[kPatches];
-  const std::vector<Window> windows = WindowsOf(at.arguments);
+  const std::vector<Window> windows = PatchWindows(at.arguments);
   Exprs index = at.index;
   Exprs counters;
   Expr exists = Boolean(true);

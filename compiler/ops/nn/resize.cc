@@ -16,8 +16,8 @@ using Method = Resampling::Method;
 
 constexpr int kSpatialRank = 2;
 
-enum Argument : uint8_t {
-  kData,
+enum ResizeArgument : uint8_t {
+  kImage,
   kSize,
   kRoi,
   kLayout,
@@ -61,7 +61,7 @@ Resampling ReadResampling(const Atoms& arguments) {
 Atom Resize(Builder& builder, const Atoms& arguments) {
   const Resampling how = ReadResampling(arguments);
   const Layout layout(arguments[kLayout].text(), ImageAxes(kSpatialRank));
-  const Tensor x = layout.ToLogical(Tensor(builder, arguments[kData]));
+  const Tensor x = layout.ToLogical(Tensor(builder, arguments[kImage]));
   const DType dtype = DTypeOr(arguments[kOutDType], x.dtype());
   const DType real = x.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
   const Exprs sizes = RequireSizes(builder, Spread(arguments[kSize].shape(), kSpatialRank, "size"));

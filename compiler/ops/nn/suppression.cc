@@ -10,7 +10,7 @@
 namespace limber::compiler {
 namespace {
 
-enum Argument : uint8_t { kBoxes, kCandidates, kThreshold, kLimit };
+enum SuppressionArgument : uint8_t { kBoxes, kCandidates, kThreshold, kLimit };
 
 Type InferSuppression(Builder& builder, const Atoms& arguments) {
   const Atom& boxes = arguments[kBoxes];

@@ -11,13 +11,13 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-enum Argument : uint8_t { kData, kMatrix, kAxis, kStep, kLength, kBefore };
+enum TransformArgument : uint8_t { kSource, kMatrix, kAxis, kStep, kLength, kBefore };
 
 // The sum is written out in full.
 constexpr int64_t kLargestWindow = 16;
 
 Type InferTransform(Builder& builder, const Atoms& arguments) {
-  const Atom& x = arguments[kData];
+  const Atom& x = arguments[kSource];
   const Atom& matrix = arguments[kMatrix];
   RequireFloat(x);
   RequireSameDType(x, matrix);
@@ -35,7 +35,7 @@ Type InferTransform(Builder& builder, const Atoms& arguments) {
 }
 
 Expr TransformElement(const Element& at) {
-  const Atom& x = at.arguments[kData];
+  const Atom& x = at.arguments[kSource];
   const Atom& matrix = at.arguments[kMatrix];
   const int axis = NormalizeAxis(at.arguments[kAxis].integer(), x.rank());
   const Expr& rows = matrix.shape()[0];

@@ -99,9 +99,9 @@ class Matcher {
 };
 
 // Copies of bindings, each after those that it uses.
-class Group {
+class AttentionGroup {
  public:
-  Group(Builder& builder, const Matcher& matcher) : builder_(builder), matcher_(matcher) {}
+  AttentionGroup(Builder& builder, const Matcher& matcher) : builder_(builder), matcher_(matcher) {}
 
   bool is_attention() const { return products_ == 1 && members_.size() <= kMostMembers; }
   std::vector<Binding> TakeMembers() { return std::move(members_); }
@@ -202,7 +202,7 @@ class Fuser {
     const Matcher matcher(builder, pinned_);
     const std::optional<Softmax> softmax = matcher.FindSoftmax(weights);
     if (!softmax) return std::nullopt;
-    Group group(builder, matcher);
+    AttentionGroup group(builder, matcher);
     const Atom scores = group.CopyScores(softmax->scores, softmax->scores.shape());
     const Atoms arguments = {scores, group.CopyOperand(values), Atom::String(softmax->zero_rows)};
     group.Add({binding.variable, FindOperator("softmax_matmul"), arguments, {}, binding.location});

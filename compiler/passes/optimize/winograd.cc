@@ -25,7 +25,7 @@ constexpr double kPoints[kWindow - 1] = {0, 1, -1, 2, -2};
 
 // With fewer, the transforms cost what the products save. With more, images are small, and the time
 // goes on reading weights, which this makes four times as large.
-constexpr int64_t kFewestChannels = 64;
+constexpr int64_t kLeastChannels = 64;
 constexpr int64_t kMostChannels = 256;
 
 using Polynomial = std::vector<double>;  // Lowest power first.
@@ -74,7 +74,7 @@ bool Pays(const ConvolutionCall& call) {
   const auto [fewest, most] = std::minmax(call.inputs, call.outputs);
   return call.has_channels_last() && call.windows.size() == 2 && call.groups == 1 &&
          std::ranges::all_of(call.windows, is_plain) && call.data.dtype() == DType::kFloat32 &&
-         fewest >= kFewestChannels && most <= kMostChannels;
+         fewest >= kLeastChannels && most <= kMostChannels;
 }
 
 Atom Convolve(Builder& builder, const ConvolutionCall& call, const Exprs& shape) {

@@ -15,7 +15,7 @@ namespace limber::compiler {
 namespace {
 
 // Each row needs an address, and with more than this many they no longer fit in registers.
-constexpr int kMostRows = 8;
+constexpr int kMostTileRows = 8;
 constexpr int kCacheLine = 64;
 
 // What every helper takes. Helpers aren't checked, so their buffers have no extent.
@@ -195,7 +195,7 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns) {
     if (padding >= width / 2 && padding * 8 > *total) vectors /= 2;
     if (*total <= lanes) vectors = 1;
   }
-  return {dtype, std::min(sums / vectors, kMostRows), vectors * lanes, lanes};
+  return {dtype, std::min(sums / vectors, kMostTileRows), vectors * lanes, lanes};
 }
 
 Stmt InvokeMicrokernel(Program& program, const Tile& tile, const BlockProduct& product) {

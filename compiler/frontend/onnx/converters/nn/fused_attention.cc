@@ -225,7 +225,7 @@ class GroupQueryAttention {
   Tensor past_counts_;  // Of those that it had before.
 };
 
-Atom RotaryEmbedding(NodeView& node) {
+Atom FusedRotaryEmbedding(NodeView& node) {
   RequireDefault(node, "scale", 1);
   RequireDefault(node, "is_packed_batching", 0);
   const Expr pairs = InputOfRank(node, 2, 2).size(1);
@@ -257,7 +257,7 @@ Converters FusedAttentionConverters() {
       {"com.microsoft.MultiHeadAttention", MultiHeadAttention},
       {"com.microsoft.GroupQueryAttention",
        [](NodeView& node) { return GroupQueryAttention(node).Convert(); }},
-      {"com.microsoft.RotaryEmbedding", RotaryEmbedding},
+      {"com.microsoft.RotaryEmbedding", FusedRotaryEmbedding},
   };
 }
 

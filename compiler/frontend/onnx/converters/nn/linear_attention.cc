@@ -8,11 +8,11 @@
 namespace limber::compiler::onnx {
 namespace {
 
-enum Position : uint8_t { kQuery, kKey, kValue, kPastState, kDecay, kRate };
+enum LinearInput : uint8_t { kQueries, kKeys, kValues, kPastState, kDecay, kRate };
 
 // An input as (batch, tokens, features).
 Tensor Tokens(NodeView& node, int position) {
-  const Tensor query = InputOfRank(node, kQuery, 3);
+  const Tensor query = InputOfRank(node, kQueries, 3);
   const Expr features = InputOfRank(node, position, 3).size(2);
   const Tensor x = InputOfShape(node, position, {query.size(0), query.size(1), features});
   RequireFloat(x);
@@ -34,9 +34,9 @@ Atom LinearAttention(NodeView& node) {
     Fail("with v_num_heads, q_num_heads must equal kv_num_heads");
   const int64_t heads = value_heads > 0 ? value_heads : key_heads;
   const int64_t result_heads = value_heads > 0 ? value_heads : query_heads;
-  const Tensor queries = RepeatHeads(SplitHeads(Tokens(node, kQuery), query_heads), result_heads);
-  const Tensor keys = RepeatHeads(SplitHeads(Tokens(node, kKey), key_heads), heads);
-  const Tensor values = SplitHeads(Tokens(node, kValue), heads);
+  const Tensor queries = RepeatHeads(SplitHeads(Tokens(node, kQueries), query_heads), result_heads);
+  const Tensor keys = RepeatHeads(SplitHeads(Tokens(node, kKeys), key_heads), heads);
+  const Tensor values = SplitHeads(Tokens(node, kValues), heads);
   builder.RequireEqual(queries.size(3), keys.size(3), "queries and keys must have one head size");
 
   const std::string rule = node.String("update_rule", "gated_delta");
@@ -47,7 +47,7 @@ Atom LinearAttention(NodeView& node) {
   if (rule.ends_with("delta")) rates = Tokens(node, kRate).Expanded(-1);
 
   const Exprs shape = {keys.size(0), heads, keys.size(3), values.size(3)};
-  const DType dtype = node.Input(kQuery).dtype();
+  const DType dtype = node.Input(kQueries).dtype();
   const Tensor past = node.HasInput(kPastState) ? InputOfShape(node, kPastState, shape)
                                                 : Zeros(builder, shape, dtype);
   const bool keeps_states = node.opset() >= 29 && node.output_count() > 2;

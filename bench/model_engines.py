@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from peer import open_session, sample
-from workloads import MODELS, Feed
+from workloads import ROWS, Feed
 
 Run = Callable[[Feed], list[Any]]
 TURN_NANOSECONDS = 250_000_000
@@ -31,8 +31,8 @@ def open_limber(path: Path, threads: int) -> Run:
     return run
 
 
-def open_onnxruntime(path: Path, threads: int) -> Run:
-    session = open_session(str(path), threads, optimise=True)
+def open_onnxruntime(path: Path, threads: int, exact: bool = True) -> Run:
+    session = open_session(str(path), threads, optimise=True, exact=exact)
     return lambda feed: session.run(None, feed)
 
 
@@ -49,7 +49,13 @@ def open_openvino(path: Path, threads: int) -> Run:
     return lambda feed: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
 
 
-ENGINES = {"Limber": open_limber, "ONNX Runtime": open_onnxruntime, "OpenVINO": open_openvino}
+ENGINES: dict[str, Callable[[Path, int], Run]] = {
+    "Limber": open_limber,
+    "ONNX Runtime": open_onnxruntime,
+    "OpenVINO": open_openvino,
+    "saturating ORT": lambda path, threads: open_onnxruntime(path, threads, exact=False),
+}
+PEERS = ["ONNX Runtime", "OpenVINO"]
 
 
 def peak_megabytes() -> float:
@@ -72,7 +78,7 @@ def serve(pipe: Connection, engine: str, model: str, path: Path, threads: int) -
             pipe.send(peak_megabytes())
         else:
             feeds.clear()
-            feeds += MODELS[model][request]()
+            feeds += ROWS[model][request]()
             run_all()
             # A spread of each result, since a copy of it all would add to the peak.
             pipe.send([np.array(r.flat[:: r.size // 9973 + 1]) for r in run(feeds[-1])])
@@ -98,3 +104,11 @@ class Engine:
     def close(self) -> None:
         self._pipe.send(None)
         self._process.join()
+
+
+def take_turns(engines: dict[str, Engine], rounds: int) -> dict[str, list[float]]:
+    """Each engine's milliseconds in each round, on the row that it ran last."""
+    turns = [[engine.ask("time") for engine in engines.values()] for _ in range(rounds)]
+    return {
+        name: list(times) for name, times in zip(engines, zip(*turns, strict=True), strict=True)
+    }

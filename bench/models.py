@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from engines import LIMBER, compile_cost, spread
 from model_costs import measure_costs
-from model_engines import ENGINES, Engine
+from model_engines import PEERS, Engine, take_turns
 from peak import peak_rates
 from published import onnx_file
-from workloads import MODELS, operations
+from workloads import MODELS, QUANTIZED_MODELS, ROWS, operations
 
 TOLERANCE = 1e-3  # Of a result's greatest magnitude. `./dev models` looks more closely.
 PLOT = Path(LIMBER).with_name("models.png")
@@ -52,10 +52,7 @@ def measure(
             for ours, theirs in zip(results["Limber"], results[peer], strict=True):
                 if not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max():
                     sys.exit(f"{model}, {row}: the results of {peer} differ")
-        times: dict[str, list[float]] = {name: [] for name in engines}
-        for _ in range(rounds):
-            for name, engine in engines.items():
-                times[name].append(engine.ask("time"))
+        times = take_turns(engines, rounds)
         megabytes = {name: engine.ask("memory") for name, engine in engines.items()}
         rows.append(
             Measurement(f"{model}, {row}", threads, times, megabytes, operations(model, row))
@@ -100,18 +97,8 @@ def plot(rows: list[Measurement], peers: list[str]) -> None:
     print(f"The plot is in {PLOT}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench models", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"{', '.join(MODELS)}, or all")
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--peers", nargs="+", choices=list(ENGINES)[1:], default=list(ENGINES)[1:])
-    arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
-        parser.error(f"no model is called {min(unknown)}; choose from {', '.join(MODELS)}")
-    if min(arguments.rounds, *arguments.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
-    models, peers = arguments.models or list(MODELS), arguments.peers
+def measure_floats(models: list[str], arguments: argparse.Namespace) -> None:
+    peers = arguments.peers
     for model in models:
         onnx_file(model)
 
@@ -132,6 +119,37 @@ def main() -> None:
         mean = statistics.geometric_mean(speeds)
         print(f"Beside {peer}: geometric mean {mean:.2f}, lowest {min(speeds):.2f}")
     plot(rows, peers)
+
+
+def main() -> None:
+    # Each engine's process imports this file, and must not count these two's libraries as its own.
+    from quantized import measure_quantized
+    from rounded import measure_rounded
+
+    groups = {"float": list(MODELS), "quantized": list(QUANTIZED_MODELS)}
+    known = [*groups, *ROWS, "rounded"]
+    parser = argparse.ArgumentParser(prog="./dev bench models", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"{', '.join(known)}, or all")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--target", default="native", help="for the quantised models")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.models) - set(known):
+        parser.error(f"no model is called {min(unknown)}; choose from {', '.join(known)}")
+    if min(arguments.rounds, *arguments.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    chosen = [
+        name
+        for given in arguments.models or [*groups, "rounded"]
+        for name in groups.get(given, [given])
+    ]
+    if floats := [name for name in chosen if name in MODELS]:
+        measure_floats(floats, arguments)
+    if quantized := [name for name in chosen if name in QUANTIZED_MODELS]:
+        measure_quantized(quantized, arguments)
+    if "rounded" in chosen:
+        measure_rounded(arguments)
     if not arguments.models:
         measure_costs(arguments.rounds)
 

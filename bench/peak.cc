@@ -1,8 +1,13 @@
-// The most float32 arithmetic that one core can do, to set other figures against.
+// The most arithmetic that one core can do, and the most that it can read, to set other figures
+// against.
 
 #include <benchmark/benchmark.h>
+#include <immintrin.h>
 
 #include <array>
+#include <cstdint>
+#include <numeric>
+#include <vector>
 
 #include "vm/base/target.h"
 
@@ -25,18 +30,62 @@ template <int kLanes>
     }
   }
   benchmark::DoNotOptimize(sums);
-  state.counters["flops"] = {2.0 * kLanes * kSums * kSteps,
-                             benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["rate"] = {2.0 * kLanes * kSums * kSteps,
+                            benchmark::Counter::kIsIterationInvariantRate};
 }
 
 [[gnu::target("avx2,fma")]] void WithAvx2(benchmark::State& state) { MultiplyAdd<8>(state); }
 [[gnu::target("avx512f")]] void WithAvx512(benchmark::State& state) { MultiplyAdd<16>(state); }
 
-void Peak(benchmark::State& state) {
+void Floats(benchmark::State& state) {
   const int vector_bytes = limber::vm::FindTarget("native")->vector_bytes;
   if (vector_bytes < 32) return state.SkipWithError("this CPU has no fused multiply-add");
   (vector_bytes == 64 ? WithAvx512 : WithAvx2)(state);
 }
-BENCHMARK(Peak);
+BENCHMARK(Floats);
+
+// `add` gives a sum with the products of two vectors of `kProducts` integers added to it. It is a
+// macro because an intrinsic can be inlined only into a function that has its instructions.
+#define LIMBER_DOT_PRODUCTS(name, features, Vector, kProducts, add)           \
+  [[gnu::target(features)]] void name(benchmark::State& state) {              \
+    Vector sums[kSums] = {};                                                  \
+    Vector factor = {};                                                       \
+    for ([[maybe_unused]] auto iteration : state) {                           \
+      for (int step = 0; step < kSteps; ++step) {                             \
+        _Pragma("unroll") for (Vector & sum : sums) {                         \
+          asm volatile("" : "+v"(factor), "+v"(sum));                         \
+          sum = (add);                                                        \
+        }                                                                     \
+      }                                                                       \
+    }                                                                         \
+    state.counters["rate"] = {2.0 * (kProducts) * kSums * kSteps,             \
+                              benchmark::Counter::kIsIterationInvariantRate}; \
+  }
+LIMBER_DOT_PRODUCTS(Words256, "avx2", __m256i, 16,
+                    _mm256_add_epi32(sum, _mm256_madd_epi16(factor, factor)))
+LIMBER_DOT_PRODUCTS(Words512, "avx512bw", __m512i, 32,
+                    _mm512_add_epi32(sum, _mm512_madd_epi16(factor, factor)))
+LIMBER_DOT_PRODUCTS(Bytes256, "avxvnni", __m256i, 32, _mm256_dpbusd_avx_epi32(sum, factor, factor))
+LIMBER_DOT_PRODUCTS(Bytes512, "avx512vnni", __m512i, 64, _mm512_dpbusd_epi32(sum, factor, factor))
+
+// Exact products of 8-bit integers.
+void Integers(benchmark::State& state) {
+  const limber::vm::Target host = *limber::vm::FindTarget("native");
+  if (!host.Has("avx2")) return state.SkipWithError("this CPU has no AVX2");
+  if (host.has_byte_dots()) return (host.Has("avx512vnni") ? Bytes512 : Bytes256)(state);
+  (host.Has("avx512bw") ? Words512 : Words256)(state);
+}
+BENCHMARK(Integers);
+
+// Reads an array that is far larger than any cache.
+[[gnu::target("avx2")]] void Memory(benchmark::State& state) {
+  const std::vector<int64_t> words(64 << 20, 1);
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(std::accumulate(words.begin(), words.end(), int64_t{0}));
+  }
+  state.counters["rate"] = {8.0 * static_cast<double>(words.size()),
+                            benchmark::Counter::kIsIterationInvariantRate};
+}
+BENCHMARK(Memory);
 
 }  // namespace

@@ -25,8 +25,13 @@ def sample(call: Callable[[], object], nanoseconds: int, fewest: int) -> list[in
     return samples
 
 
-def open_session(model: str, threads: int, optimise: bool, save_as: str = "") -> Any:
-    """With `save_as`, the graph that the session runs is written there."""
+def open_session(
+    model: str, threads: int, optimise: bool, save_as: str = "", exact: bool = False
+) -> Any:
+    """With `save_as`, the graph that the session runs is written there.
+
+    `exact` stops integer sums from saturating on a processor without VNNI.
+    """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
     import onnxruntime
 
@@ -36,6 +41,8 @@ def open_session(model: str, threads: int, optimise: bool, save_as: str = "") ->
     options.intra_op_num_threads = threads
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimise else levels.ORT_DISABLE_ALL
     options.optimized_model_filepath = save_as
+    if exact:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

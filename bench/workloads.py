@@ -1,6 +1,7 @@
 """The models and sizes that models.py times."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,30 @@ MODELS: dict[str, dict[str, Row]] = {
 }
 
 
+def picture_file(kind: str) -> Path:
+    """Drawn beforehand, so that the libraries that draw it add nothing to an engine's memory."""
+    return Path(__file__).resolve().parents[1] / ".cache" / "models" / f"{kind}.npy"
+
+
+def picture(name: str, kind: str) -> dict[str, Row]:
+    def feeds() -> list[Feed]:
+        return [{name: np.load(picture_file(kind))}]
+
+    return {"batch 1": feeds}
+
+
+TEXTS = {"1 x 16": text((1, 16)), "1 x 128": text((1, 128)), "8 x 128": text((8, 128))}
+QUANTIZED_MODELS: dict[str, dict[str, Row]] = {
+    "minilm-int8": TEXTS,
+    "bert-int8": TEXTS,
+    "resnet-int8": picture("pixels", "photograph"),
+    "detector-int8": picture("x", "sign"),
+    "smollm2-int4": {row: MODELS["smollm2"][row] for row in ("token at 128", "prefill 128")},
+    "whisper-encoder-int8": MODELS["whisper-encoder"],
+}
+ROWS = MODELS | QUANTIZED_MODELS
+
+
 def transformer(layers: int, width: int, matrices: int, tokens: int, keys: int) -> int:
     """Multiply-adds, for layers whose weights have `matrices` times `width` elements."""
     return layers * tokens * width * (matrices + 2 * keys)
@@ -77,7 +102,7 @@ def transformer(layers: int, width: int, matrices: int, tokens: int, keys: int) 
 def operations(model: str, row: str) -> float:
     """Those of the model's products and convolutions, done the plain way, in one call."""
     counts = []
-    for feed in MODELS[model][row]():
+    for feed in ROWS[model][row]():
         batch, length = feed["input_ids"].shape if "input_ids" in feed else (1, 0)
         count, keys = batch * length, feed["attention_mask"].shape[1] if length else 0
         counts.append(
@@ -87,8 +112,9 @@ def operations(model: str, row: str) -> float:
                 "gpt2": transformer(12, 768, 12 * 768, count, keys) + count * 768 * 50257,
                 "smollm2": transformer(30, 576, 6144, count, keys) + count * 576 * 49152,
                 "resnet": 4_089_000_000,
+                "detector": 0,
                 "vit": transformer(12, 768, 12 * 768, 197, 197) + 196 * 768 * 768,
                 "whisper-encoder": transformer(4, 384, 12 * 384, 1500, 1500) + 3 * 384 * 816_000,
-            }[model]
+            }[model.partition("-int")[0]]
         )
     return 2 * sum(counts) / len(counts)

@@ -15,11 +15,13 @@
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/frontend/onnx/importer.h"
 #include "compiler/frontend/script/parser.h"
+#include "compiler/ir/arith/traverse.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/printer.h"
 #include "compiler/ir/graph/verifier.h"
 #include "compiler/ir/interrupt.h"
 #include "compiler/ir/loop/interpreter.h"
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/passes/passes.h"
 #include "limber/output_file.h"
 #include "vm/base/errors.h"
@@ -35,10 +37,25 @@ enum class Role : uint8_t {
   kDebugging,
 };
 
+struct Choices {
+  const vm::Target& target;
+  const CompileOptions& options;
+};
+
+constexpr std::pair<const char*, Precision> kPrecisions[] = {
+    {"bf16", Precision::kBFloat16}, {"int8", Precision::kInt8}, {"int4", Precision::kInt4}};
+
+std::optional<Precision> FindPrecision(const std::string& name) {
+  for (const auto& [known, precision] : kPrecisions) {
+    if (name == known) return precision;
+  }
+  return std::nullopt;
+}
+
 struct Pass {
   const char* name;
   Role role;
-  void (*run)(Program&, const vm::Target&);
+  void (*run)(Program&, const Choices&);
 
   bool is_optimisation() const {
     return role == Role::kOptimisation || role == Role::kKernelOptimisation;
@@ -46,8 +63,17 @@ struct Pass {
 };
 
 template <void (*Run)(Program&)>
-void OnAnyTarget(Program& program, const vm::Target&) {
+void OnAnyTarget(Program& program, const Choices&) {
   Run(program);
+}
+
+template <void (*Run)(Program&, const vm::Target&)>
+void ForTarget(Program& program, const Choices& choices) {
+  Run(program, choices.target);
+}
+
+void QuantizeIfAsked(Program& program, const Choices& choices) {
+  if (const auto precision = FindPrecision(choices.options.quantize)) Quantize(program, *precision);
 }
 
 constexpr Pass kPasses[] = {
@@ -58,22 +84,25 @@ constexpr Pass kPasses[] = {
     {"copy-written", Role::kRequired, OnAnyTarget<CopyWritten>},
     {"clear-unwritten", Role::kRequired, OnAnyTarget<ClearUnwritten>},
     {"check-kernels", Role::kRequired, OnAnyTarget<CheckKernels>},
+    {"quantize", Role::kRequired, QuantizeIfAsked},
     {"keep-variables", Role::kDebugging, OnAnyTarget<KeepVariables>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
     {"channels-last", Role::kOptimisation, OnAnyTarget<MoveChannelsLast>},
+    {"tabulate", Role::kOptimisation, OnAnyTarget<Tabulate>},
+    {"integer-products", Role::kOptimisation, ForTarget<UseIntegerProducts>},
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
     {"winograd", Role::kOptimisation, OnAnyTarget<UseWinograd>},
-    {"choose-layout", Role::kOptimisation, ChooseLayout},
+    {"choose-layout", Role::kOptimisation, ForTarget<ChooseLayout>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"fuse-attention", Role::kOptimisation, OnAnyTarget<FuseAttention>},
     {"fuse", Role::kOptimisation, OnAnyTarget<Fuse>},
     {"legalize", Role::kRequired, OnAnyTarget<Legalize>},
-    {"place", Role::kRequired, Place},
-    {"schedule", Role::kKernelOptimisation, Schedule},
-    {"launch-kernels", Role::kRequired, LaunchKernels},
+    {"place", Role::kRequired, ForTarget<Place>},
+    {"schedule", Role::kKernelOptimisation, ForTarget<Schedule>},
+    {"launch-kernels", Role::kRequired, ForTarget<LaunchKernels>},
     {"allocate-outputs", Role::kRequired, OnAnyTarget<AllocateOutputs>},
-    {"plan-memory", Role::kOptimisation, PlanMemory},
+    {"plan-memory", Role::kOptimisation, ForTarget<PlanMemory>},
     {"lower-builtins", Role::kRequired, OnAnyTarget<LowerBuiltins>},
     {"lower-shapes", Role::kRequired, OnAnyTarget<LowerShapes>},
 };
@@ -126,6 +155,16 @@ onnx::ExternalData ExternalDataOf(const Source& source) {
   return onnx::ExternalData(source.name == kOnnxBytes ? std::nullopt : std::optional(source.name));
 }
 
+bool HasDotProducts(const Program& program) {
+  bool found = false;
+  for (const PrimFunc& kernel : program.kernels) {
+    if (!kernel.is_helper) continue;
+    VisitExprs(kernel.body,
+               [&](const Expr& expr) { found = found || Contains(expr, ExprKind::kDot); });
+  }
+  return found;
+}
+
 // One program on its way through the compiler.
 class Compilation {
  public:
@@ -174,7 +213,7 @@ class Compilation {
         options_.reference || std::ranges::count(options_.disabled_passes, pass.name) > 0;
     if (is_disabled && pass.is_optimisation()) return absl::OkStatus();
     if (options_.debug && pass.role == Role::kOptimisation) return absl::OkStatus();
-    return Step(pass.name, [&] { pass.run(program_, target_); });
+    return Step(pass.name, [&] { pass.run(program_, {target_, options_}); });
   }
 
   void Announce(const char* step) const {
@@ -207,7 +246,7 @@ class Compilation {
     Announce("generate-code");
     Compiled compiled = {.executable = GenerateBytecode(program_, source_.name)};
     vm::Executable& executable = compiled.executable;
-    executable.target = target_;
+    executable.target = HasDotProducts(program_) ? target_ : vm::WithoutExtensions(target_);
     if (signature_) executable.functions[0].signature = *signature_;
     CheckTable checks;
     if (options_.reference) {
@@ -218,7 +257,7 @@ class Compilation {
       DeviceSource device_source(checks);
       std::string bitcode = GenerateBitcode(program_.kernels.items(), checks, &device_source);
       LIMBER_ASSIGN_OR_RETURN(executable.device_code, device_source.Finish(target_.device()));
-      LIMBER_ASSIGN_OR_RETURN(std::string object, vm::CompileBitcode(bitcode, target_));
+      LIMBER_ASSIGN_OR_RETURN(std::string object, vm::CompileBitcode(bitcode, executable.target));
       executable.code.push_back({std::move(object), std::move(bitcode)});
     }
     for (const auto& [message, location] : checks.entries()) {
@@ -259,6 +298,10 @@ auto CatchingErrors(const Source& source, const Work& work) -> decltype(work()) 
 absl::Status CheckOptions(const CompileOptions& options) {
   // What is wrong with "native" is the host's fault, and not the caller's.
   if (options.target != "native") LIMBER_RETURN_IF_ERROR(vm::FindTarget(options.target).status());
+  if (!options.quantize.empty() && !FindPrecision(options.quantize)) {
+    return Invalid("cannot quantize to '%s'; the formats are bf16, int8 and int4",
+                   options.quantize);
+  }
   for (const auto& [name, range] : options.dimensions)
     LIMBER_RETURN_IF_ERROR(CheckRange(name, range));
   for (size_t i = 0; options.weights && i < options.weights->size(); ++i) {

@@ -21,6 +21,20 @@ std::optional<Sum> OnlySumOfProducts(const Nest& nest) {
   return fits ? std::optional(sum) : std::nullopt;
 }
 
+std::optional<Scaling> OnlyScaledSum(const Nest& nest) {
+  constexpr int64_t kLongestSpan = 1024;
+  const Exprs reductions = UnguardedReductions(nest.value);
+  if (reductions.size() != 2) return std::nullopt;
+  const Expr& dot = reductions[0];
+  const Expr& whole = reductions[1];
+  const int64_t length = dot[1].AsInteger().value_or(0);
+  const bool fits = dot->combiner == ExprKind::kAdd && whole->combiner == ExprKind::kAdd &&
+                    dot->dtype == DType::kInt32 && whole->dtype == DType::kFloat32 &&
+                    dot[2].Is(ExprKind::kMultiply) && length > 0 && length <= kLongestSpan &&
+                    Contains(dot, whole[0]);
+  return fits ? std::optional(Scaling{whole, {whole[0], whole[1]}, whole[2], dot}) : std::nullopt;
+}
+
 ProductAxes SortAxes(const Axes& axes, const Expr& left, const Expr& right) {
   ProductAxes sorted;
   for (const Axis& axis : axes) {

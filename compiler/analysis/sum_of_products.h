@@ -20,6 +20,20 @@ struct Sum {
 // The nest's reduction, if it has no other.
 std::optional<Sum> OnlySumOfProducts(const Nest& nest);
 
+// A float32 sum over spans of the depth. Each term scales one span's sum of integer products.
+struct Scaling {
+  Expr whole;
+  Axis spans;
+  Expr term;
+  Expr dot;  // The kReduce node in `term`. Its extent is a literal.
+
+  // Its `depth` is that of one span.
+  Sum AsSum() const { return {whole, {}, {dot[0], dot[1]}, dot[2]}; }
+};
+
+// The same for a nest that has just these two reductions.
+std::optional<Scaling> OnlyScaledSum(const Nest& nest);
+
 struct ProductAxes {
   Axes batch;
   Axes rows;     // Used by the left factor alone.

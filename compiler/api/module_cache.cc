@@ -66,6 +66,7 @@ class Key {
     Add(absl::StrCat(target.device(), " ", target.cpu, " ", target.l2_bytes, " ",
                      absl::StrJoin(target.features, ",")));
     Add(absl::StrJoin(options.disabled_passes, ","));
+    Add(options.quantize);
     Add(options.debug ? "debug" : "optimised");
     for (const auto& [name, range] : options.dimensions) {
       Add(name);

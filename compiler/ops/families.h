@@ -34,6 +34,8 @@ Operators EinsumOperators();
 Operators ResizeOperators();
 Operators SuppressionOperators();
 Operators QuantizationOperators();
+Operators CodeOperators();
+Operators SmallFloatOperators();
 Operators PackedWeightOperators();
 Operators WinogradOperators();
 Operators LanguageOperators();

@@ -31,6 +31,8 @@ std::vector<Family> AllFamilies() {
       {"Images", ResizeOperators},
       {"Boxes", SuppressionOperators},
       {"Quantisation", QuantizationOperators},
+      {"Codes", CodeOperators},
+      {"Small floats", SmallFloatOperators},
       {"Packed weights", PackedWeightOperators},
       {"Winograd's transforms", WinogradOperators},
       {"Overlapping patches", OverlapOperators},

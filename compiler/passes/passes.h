@@ -37,6 +37,11 @@ void ClearUnwritten(Program& program);
 // Gives every name of the source a value of its own at run time, for a debugger to show.
 void KeepVariables(Program& program);
 
+enum class Precision : uint8_t { kBFloat16, kInt8, kInt4 };
+
+// Rounds the weights of products, convolutions and embeddings, which changes the results a little.
+void Quantize(Program& program, Precision precision);
+
 // Evaluates constant work, and keeps one copy of equal constants.
 void FoldConstants(Program& program);
 
@@ -45,6 +50,12 @@ void SimplifyProgram(Program& program);
 
 // Convolutions get their channels last, and so do the operators between them.
 void MoveChannelsLast(Program& program);
+
+// Products of quantised tensors multiply their codes, in integers.
+void UseIntegerProducts(Program& program, const vm::Target& target);
+
+// A long computation on each byte of a tensor becomes a lookup in a table.
+void Tabulate(Program& program);
 
 // Convolutions of 3 x 3 taps become fewer products, of transformed tiles.
 void UseWinograd(Program& program);

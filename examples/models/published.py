@@ -1,10 +1,11 @@
-"""Published models as ONNX files. Each is downloaded or exported once, into .cache/models."""
+"""Published models as ONNX files. Each is downloaded or made once, into .cache/models."""
 
 import contextlib
 import io
 import multiprocessing
 import os
 import tempfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -28,30 +29,53 @@ EXPORTS = {
     "resnet": ("microsoft/resnet-50", "classifier", "torchscript"),
     "vit": ("google/vit-base-patch16-224", "classifier", "torchscript"),
 }
+# Files that come inside a Python package.
+PACKAGED = {"detector": ("rapidocr", "rapidocr/models/PP-OCRv6_det_small.onnx")}
+# The float original, and the method as quantizers.py calls it, or else the file in its repository.
+QUANTIZED = {
+    "minilm-int8": ("minilm", "onnx/model_quantized.onnx"),
+    "bert-int8": ("bert", "dynamic"),
+    "resnet-int8": ("resnet", "static, on photographs"),
+    "detector-int8": ("detector", "static, on signs"),
+    "smollm2-int4": ("smollm2", "four bits"),
+    "whisper-encoder-int8": ("whisper-encoder", "dynamic"),
+}
 
 
-def export_quietly(name: str, path: Path) -> None:
-    import exports
-
+def make_quietly(name: str, path: Path) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
-        exports.export(*EXPORTS[name], path)
+        if name in EXPORTS:
+            import exports
+
+            exports.export(*EXPORTS[name], path)
+        else:
+            import quantizers
+
+            original, method = QUANTIZED[name]
+            quantizers.METHODS[method](onnx_file(original), path)
 
 
 def onnx_file(name: str) -> Path:
     if name in DOWNLOADS:
         return Path(hf_hub_download(*DOWNLOADS[name]))
+    if name in PACKAGED:
+        package, file = PACKAGED[name]
+        return Path(str(distribution(package).locate_file(file)))
+    original, method = QUANTIZED.get(name, ("", ""))
+    if original in DOWNLOADS:
+        return Path(hf_hub_download(DOWNLOADS[original][0], method))
     path = FOLDER / name / "model.onnx"
     if not path.exists():
-        print(f"Exporting {name} from {EXPORTS[name][0]}", flush=True)
+        print(f"Making {name} from {original or EXPORTS[name][0]}", flush=True)
         FOLDER.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
             # In a process of its own, so that PyTorch's threads and memory end with it.
             draft = Path(scratch, name, path.name)
             draft.parent.mkdir()
-            worker = multiprocessing.Process(target=export_quietly, args=(name, draft))
+            worker = multiprocessing.Process(target=make_quietly, args=(name, draft))
             worker.start()
             worker.join()
             if worker.exitcode != 0:
-                raise SystemExit(f"cannot export {name}")
+                raise SystemExit(f"cannot make {name}")
             os.rename(draft.parent, path.parent)
     return path

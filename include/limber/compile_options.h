@@ -29,7 +29,7 @@ struct DimensionRange {
 };
 
 struct CompileOptions {
-  // "native", an x86-64 level such as "x86-64-v3", "opencl" or "cuda".
+  // "native", "opencl", "cuda", or an x86-64 level with any extensions, as in "x86-64-v3+avxvnni".
   std::string target = "native";
   std::vector<std::string> disabled_passes;
   // If set, the parameters from each function's `num_input` on become these constants. In an ONNX
@@ -47,6 +47,9 @@ struct CompileOptions {
   // If set, is called as each step of the compilation starts, with the share of steps that are
   // done.
   std::function<void(std::string_view step, double share)> progress;
+  // "bf16", "int8" or "int4" rounds the weights to that format, for speed and size. The results
+  // then change a little.
+  std::string quantize;
 };
 
 }  // namespace limber

@@ -11,6 +11,7 @@ from limber._errors import CompileError, InvalidArgumentError
 
 Path: TypeAlias = str | os.PathLike[str]
 Range: TypeAlias = int | tuple[int, int | None] | Literal["any"]
+Format: TypeAlias = Literal["bf16", "int8", "int4"]
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
 
 
@@ -45,12 +46,14 @@ def make_options(
     params: Mapping[str, Any] | None = None,
     dims: Mapping[str, Range] | None = None,
     disable: str | Iterable[str] = (),
+    quantize: Format | None = None,
 ) -> _native.CompileOptions:
     return _native.CompileOptions(
         target,
         None if params is None else dict(params),
         {name: read_range(name, given) for name, given in (dims or {}).items()},
         [disable] if isinstance(disable, str) else list(disable),
+        quantize or "",
     )
 
 
@@ -82,15 +85,16 @@ def compile(
     params: Mapping[str, Any] | None = None,
     dims: Mapping[str, Range] | None = None,
     disable: str | Iterable[str] = (),
+    quantize: Format | None = None,
     functions: Functions | None = None,
 ) -> _native.Module:
     """Compiles a file, script text, an ONNX model or its bytes, or a TVM IRModule.
 
     A string is script text if it has more than one line. `params` binds a script's weights by name.
-    `dims` fixes or bounds symbols. `disable` names optional passes. `functions` serves
-    R.call_packed and R.call_dps_packed.
+    `dims` fixes or bounds symbols. `disable` names optional passes. `quantize` rounds the weights
+    to fewer bits. `functions` serves R.call_packed and R.call_dps_packed.
     """
-    options = make_options(target, params, dims, disable)
+    options = make_options(target, params, dims, disable, quantize)
     callbacks = read_functions(functions)
     if isinstance(model, OnnxModel):
         model = model.SerializeToString()

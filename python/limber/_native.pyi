@@ -132,6 +132,7 @@ class CompileOptions:
         params: dict[str, Any] | None,
         dims: dict[str, tuple[int, int | None, bool]],
         disable: list[str],
+        quantize: str,
     ) -> None: ...
 
 @final

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from limber import _native
-from limber._compiler import Path, Range, compiling, existing, make_options
+from limber._compiler import Format, Path, Range, compiling, existing, make_options
 from limber._errors import InvalidArgumentError
 from limber._options import added_initializers
 
@@ -91,7 +91,8 @@ class InferenceSession:
     """Stands in for onnxruntime.InferenceSession. Any number of threads may call `run` at once.
 
     The compiled module is cached on disk, in `cache_dir` if it is given. `providers` and
-    `provider_options` are not used. `target` and `dims` are as for limber.compile.
+    `provider_options` are not used. `target`, `dims` and `quantize` are as for
+    limber.compile.
     """
 
     def __init__(
@@ -103,19 +104,24 @@ class InferenceSession:
         *,
         target: str = "native",
         dims: Mapping[str, Range] | None = None,
+        quantize: Format | None = None,
         memory_limit: int = 0,
         cache_dir: Path | None = None,
         **unused: object,
     ) -> None:
         cache = _native.ModuleCache(cache_dir)
-        module = open_model(path_or_bytes, make_options(target, dims=dims), cache)
+        module = open_model(
+            path_or_bytes, make_options(target, dims=dims, quantize=quantize), cache
+        )
         if weights := added_initializers(sess_options, signature_of(module).initializer_names):
             if not isinstance(path_or_bytes, bytes) and _native.is_module_file(path_or_bytes):
                 raise InvalidArgumentError(
                     f"{path_or_bytes} is already compiled, so its initializers {[*weights]} "
                     "cannot be replaced; open the ONNX file"
                 )
-            module = open_model(path_or_bytes, make_options(target, weights, dims), cache)
+            module = open_model(
+                path_or_bytes, make_options(target, weights, dims, (), quantize), cache
+            )
         self._device = module.device
         threads = getattr(sess_options, "intra_op_num_threads", 0)
         self._main = module._with_limits(threads, memory_limit, None)["main"]

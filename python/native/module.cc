@@ -54,8 +54,10 @@ BoundModule MakeModule(Make make) {
 std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 void MakeOptions(CompileOptions* self, std::string target, std::optional<nb::dict> params,
-                 const Ranges& dims, std::vector<std::string> disable) {
-  CompileOptions options = {.target = std::move(target), .disabled_passes = std::move(disable)};
+                 const Ranges& dims, std::vector<std::string> disable, std::string quantize) {
+  CompileOptions options = {.target = std::move(target),
+                            .disabled_passes = std::move(disable),
+                            .quantize = std::move(quantize)};
   for (const auto& [name, range] : dims) {
     options.dimensions[name] = std::make_from_tuple<DimensionRange>(range);
   }
@@ -74,7 +76,8 @@ void MakeOptions(CompileOptions* self, std::string target, std::optional<nb::dic
 void BindCompiler(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<CompileOptions>(module, "CompileOptions")
-      .def("__init__", MakeOptions, "target"_a, "params"_a.none(), "dims"_a, "disable"_a);
+      .def("__init__", MakeOptions, "target"_a, "params"_a.none(), "dims"_a, "disable"_a,
+           "quantize"_a);
   module.def("compile_file",
              [](const Path& path, const CompileOptions& options, const Callbacks& callbacks) {
                const BuiltinTable builtins = BuiltinsWith(callbacks);

@@ -180,3 +180,18 @@ def test_a_session_on_a_device_has_a_cached_module_of_its_own(session, cache):
     assert len(list(cache.iterdir())) == 2
     for actual, expected in zip(on_device.run(None, FEED), session.run(None, FEED), strict=True):
         assert_array_equal(actual, expected)
+
+
+def test_quantize_is_part_of_the_cache_key(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        layer (float[batch, 64] x) => (float[batch, 64] y) { y = MatMul(x, w) }
+    """)
+    weights = np.full((64, 64), 1 + 2**-10, "float32")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    x = np.ones((1, 64), "float32")
+    for quantize, total in [(None, 64.0625), ("bf16", 64), (None, 64.0625)]:
+        source = model.SerializeToString()
+        session = limber.InferenceSession(source, quantize=quantize, cache_dir=tmp_path)
+        assert session.run(None, {"x": x})[0][0, 0] == total
+    assert limber.compile(model, quantize="bf16")["main"](x).numpy()[0, 0] == 64

@@ -165,6 +165,7 @@ def test_wrong_settings_are_named(serve):
         ({"dimensions": {"m": 1}}, "no input has a dimension named"),
         ({"dimensions": {"n": [2, 1]}}, "from 2 up"),
         ({"target": "abacus"}, "unknown target 'abacus'"),
+        ({"quantize": "int3"}, "cannot quantize to 'int3'"),
         ({"function": "other"}, "no public function 'other'"),
         ({"warm_up": [{"x": [1, 4]}]}, "warm_up failed"),
         ({"max_batch_size": 4, "dimensions": {"n": 1}}, "first dimension is a symbol"),

@@ -15,8 +15,8 @@ namespace {
 constexpr int kFault = 1;
 constexpr int kWrongUsage = 2;
 
-constexpr const char* kSourceOptions[] = {"--target",  "--params",    "--dim",  "--disable",
-                                          "--dump-ir", "--reference", "--debug"};
+constexpr const char* kSourceOptions[] = {"--target",   "--params",  "--dim",       "--disable",
+                                          "--quantize", "--dump-ir", "--reference", "--debug"};
 
 // NAME=8, NAME=1..512 with either end left out, or NAME=any. An ONNX label may itself hold "=".
 void AddDimension(const std::string& text, CompileOptions& options) {
@@ -42,6 +42,9 @@ void AddCompileOptions(CLI::App& command, Options& options) {
       .add_option("--target", options.compile.target,
                   "native, x86-64-v3, x86-64-v4, opencl or cuda")
       ->capture_default_str();
+  command
+      .add_option("--quantize", options.compile.quantize, "Round the weights: bf16, int8 or int4")
+      ->type_name("FORMAT");
   command.add_option("--params", options.params_file, "A script's weights, to bind as constants")
       ->type_name("FILE.npz")
       ->check([](const std::string& path) { return path.empty() ? "needs a file" : ""; });

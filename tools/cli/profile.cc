@@ -78,7 +78,7 @@ void PrintTable(const char* subject, const char* detail, std::vector<Group> grou
     groups.push_back(std::move(rest));
   }
   Rows rows = {{subject, "calls", "time", "share"}};
-  if (detail != nullptr) rows[0].insert(rows[0].end(), {"GFLOP/s", "GB/s", detail});
+  if (detail != nullptr) rows[0].insert(rows[0].end(), {"GOP/s", "GB/s", detail});
   for (const Group& group : groups) {
     rows.push_back(
         {group.name, absl::StrCat(group.calls), TimeText(group.time), Share(group.time, total)});

@@ -17,6 +17,7 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "vm/base/errors.h"
+#include "vm/load/expand_dots.h"
 #include "vm/load/jit_symbols.h"
 #include "vm/load/kernel_symbols.h"
 #include "vm/load/llvm_interrupt.h"
@@ -93,6 +94,7 @@ absl::StatusOr<std::string> Emit(std::string_view bitcode, const Target& target,
     KeepOnly(**module, *root);
   }
   Retarget(**module, *machine, target);
+  ExpandDotProducts(**module, target);
 
   InterruptGate gate(**module);
   llvm::SmallVector<char, 0> output;

@@ -45,7 +45,7 @@ class WorkCounter {
   }
 
   bool Writes(const Buffer& buffer) const { return written_.contains(buffer); }
-  std::string FloatOperations() const { return SumText(operations_); }
+  std::string Operations() const { return SumText(operations_); }
 
   std::string BytesMoved(const Buffer& buffer) {
     std::string size = "1";
@@ -99,7 +99,8 @@ class WorkCounter {
 
   void CountNode(const Expr& node, const std::string& trips) {
     if (node.Is(ExprKind::kLoad)) ++accesses_[node->buffer][trips];
-    if (!IsFloat(node->dtype)) return;
+    // Arithmetic in int64 is nearly always on indices.
+    if (node->dtype == DType::kInt64 || node->dtype == DType::kBool) return;
     if (node.Is(ExprKind::kReduce)) ++operations_[trips + " * " + Formula(node[1])];
     if (node->kind >= ExprKind::kAdd && node->kind <= ExprKind::kAtan2) {
       operations_[trips] += node.Is(ExprKind::kFma) ? 2 : 1;
@@ -170,7 +171,7 @@ void DescribeWork(PrimFunc kernel, vm::Kernel& described) {
       described.outputs.push_back(static_cast<int>(i));
     }
   }
-  described.float_operations = IfKnown(work.FloatOperations());
+  described.float_operations = IfKnown(work.Operations());
   described.bytes_moved = IfKnown(bytes);
 }
 

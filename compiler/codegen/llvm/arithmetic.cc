@@ -122,6 +122,22 @@ llvm::Value* Arithmetic::NarrowToOdd(llvm::Value* wide) const {
   return builder_.CreateBitCast(builder_.CreateOr(bits, is_inexact), narrow->getType());
 }
 
+// LLVM's saturating conversion would take a vector apart, lane by lane.
+llvm::Value* Arithmetic::ToShortInteger(DType to, llvm::Value* real) const {
+  const int bits = 8 * ByteSize(to);
+  const double lowest = IsSigned(to) ? -(1 << (bits - 1)) : 0;
+  const auto number = [&](double value) { return llvm::ConstantFP::get(real->getType(), value); };
+  // A NaN fails the next comparison, so where the lowest value is 0 it needs no step of its own.
+  if (IsSigned(to))
+    real = builder_.CreateSelect(builder_.CreateFCmpORD(real, real), real, number(0));
+  real = builder_.CreateSelect(builder_.CreateFCmpOGT(real, number(lowest)), real, number(lowest));
+  llvm::Value* highest = number(lowest + (1 << bits) - 1);
+  real = builder_.CreateSelect(builder_.CreateFCmpOLT(real, highest), real, highest);
+  const int lanes = LanesOf(real);
+  return builder_.CreateTrunc(builder_.CreateFPToSI(real, MemoryType(DType::kInt32, lanes)),
+                              MemoryType(to, lanes));
+}
+
 llvm::Value* Arithmetic::Convert(DType from, DType to, llvm::Value* value) const {
   if (from == to) return value;
   llvm::Type* type = RegisterType(to, LanesOf(value));
@@ -129,6 +145,7 @@ llvm::Value* Arithmetic::Convert(DType from, DType to, llvm::Value* value) const
   if (to == DType::kBool) return Compute(ExprKind::kNotEqual, from, {value, zero});
   if (!IsFloat(to)) {
     if (!IsFloat(from)) return builder_.CreateIntCast(value, type, IsSigned(from));
+    if (ByteSize(to) <= 2) return ToShortInteger(to, value);
     const ID saturate = IsSigned(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
     return builder_.CreateIntrinsic(saturate, {type, value->getType()}, {value});
   }

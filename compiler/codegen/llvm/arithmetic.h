@@ -37,6 +37,7 @@ class Arithmetic {
   llvm::Value* CallLibm(std::string_view name, const std::vector<llvm::Value*>& operands) const;
   llvm::Value* RoundTo(DType dtype, llvm::Value* value) const;
   llvm::Value* NarrowToOdd(llvm::Value* wide) const;
+  llvm::Value* ToShortInteger(DType to, llvm::Value* real) const;
 
   llvm::IRBuilder<>& builder_;
 };

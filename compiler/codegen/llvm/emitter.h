@@ -40,7 +40,7 @@ class Emitter {
   // Takes a loop's state, which may be null, and gives the next.
   using Step = absl::FunctionRef<Value*(Value*)>;
 
-  // Statements, in llvm_statements.cc.
+  // Statements, in statements.cc.
   void Emit(const Body& body);
   void Emit(const Store& store);
   void Emit(const Let& let);
@@ -56,7 +56,7 @@ class Emitter {
   // Calls the context's function at `offset`, and gives its status.
   Value* CallRuntime(size_t offset, std::vector<Value*> arguments);
 
-  // Loops, in llvm_loops.cc. Each passes `initial` through every `step`.
+  // Loops, in loops.cc. Each passes `initial` through every `step`.
   void Emit(const For& loop);
   Value* EmitReduce(const Expr& expr);
   Value* Loop(const Expr& variable, Value* extent, const LoopLength& length, Value* initial,
@@ -72,7 +72,7 @@ class Emitter {
   void EmitParallel(const For& loop, Value* extent);
   llvm::Function* Outline(const For& loop);
 
-  // Expressions, in llvm_expressions.cc.
+  // Expressions, in expressions.cc.
   Value* Emit(const Expr& expr);
   Value* Find(const KernelParameter& name) const;
   Value* Compute(const Expr& expr);
@@ -80,11 +80,13 @@ class Emitter {
   Value* EmitSizeOperation(const Expr& expr);
   Value* EmitCheckedIndex(const Expr& expr);
   Value* EmitIfThenElse(const Expr& expr);
-  Value* EmitLoad(const Expr& access);
+  Value* EmitDot(const Expr& expr);
+  // A value as memory holds it.
+  Value* EmitStored(const Expr& expr);
   // One address if the access is scalar or contiguous, else a vector of them.
   Value* AddressOf(const Expr& access);
 
-  // Control flow, in llvm_statements.cc. What `Produce` computes is forgotten afterwards.
+  // Control flow, in statements.cc. What `Produce` computes is forgotten afterwards.
   Value* Scoped(Produce produce);
   Value* Choose(Value* condition, Produce if_true, Produce if_false);
   Value* Masked(Value* condition, llvm::Type* type, Produce produce);

@@ -5,6 +5,8 @@
 #include "compiler/codegen/llvm/emitter.h"
 #include "compiler/ir/arith/analyzer.h"
 #include "compiler/ir/arith/vector_math.h"
+#include "llvm/IR/Module.h"
+#include "vm/format/dot_products.h"
 
 namespace limber::compiler {
 
@@ -35,7 +37,8 @@ llvm::Value* Emitter::Compute(const Expr& expr) {
     case ExprKind::kVariable:
       return Find(expr);
     case ExprKind::kLoad:
-      return EmitLoad(expr);
+    case ExprKind::kRepeat:
+      return arithmetic_.FromMemory(expr->dtype, EmitStored(expr));
     case ExprKind::kCast:
       return arithmetic_.Convert(expr[0]->dtype, expr->dtype, Emit(expr[0]));
     case ExprKind::kReinterpret: {
@@ -67,6 +70,8 @@ llvm::Value* Emitter::Compute(const Expr& expr) {
       return builder_.CreateVectorSplat(expr->lanes, Emit(expr[0]));
     case ExprKind::kReduceLanes:
       return arithmetic_.ReduceLanes(expr->combiner, expr->dtype, Emit(expr[0]));
+    case ExprKind::kDot:
+      return EmitDot(expr);
     default:
       return EmitOperation(expr);
   }
@@ -123,20 +128,45 @@ llvm::Value* Emitter::EmitIfThenElse(const Expr& expr) {
   return builder_.CreateSelect(condition, true_value, false_value);
 }
 
-llvm::Value* Emitter::EmitLoad(const Expr& access) {
-  Value* address = AddressOf(access);
-  llvm::Type* type = arithmetic_.MemoryType(access->dtype, access->lanes);
-  const llvm::Align alignment(ByteSize(access->dtype));
-  Value* zero = llvm::Constant::getNullValue(type);
-  Value* stored = nullptr;
-  if (LanesOf(address) > 1) {
-    stored = builder_.CreateMaskedGather(type, address, alignment, mask_, zero);
-  } else if (access->lanes > 1 && mask_ != nullptr) {
-    stored = builder_.CreateMaskedLoad(type, address, alignment, mask_, zero);
-  } else {
-    stored = builder_.CreateAlignedLoad(type, address, alignment);
+llvm::Value* Emitter::EmitDot(const Expr& expr) {
+  const auto* product = std::ranges::find_if(vm::kDotProducts, [&](const vm::DotProduct& known) {
+    return known.sum == expr->dtype &&
+           std::minmax(known.left, known.right) == std::minmax(expr[1]->dtype, expr[2]->dtype);
+  });
+  if (product == std::end(vm::kDotProducts))
+    Fail("internal error: no dot product has these dtypes");
+  Value* sums = Emit(expr[0]);
+  llvm::Type* type = sums->getType();
+  Value* left = EmitStored(expr[1]);
+  Value* right = EmitStored(expr[2]);
+  if (product->left != expr[1]->dtype) std::swap(left, right);
+  llvm::FunctionCallee callee = function_->getParent()->getOrInsertFunction(
+      absl::StrCat(product->SymbolPrefix(), expr->lanes), type, type, type, type);
+  llvm::CallInst* call = builder_.CreateCall(
+      callee, {sums, builder_.CreateBitCast(left, type), builder_.CreateBitCast(right, type)});
+  call->setDoesNotAccessMemory();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
+}
+
+llvm::Value* Emitter::EmitStored(const Expr& expr) {
+  llvm::Type* type = arithmetic_.MemoryType(expr->dtype, expr->lanes);
+  if (expr.Is(ExprKind::kRepeat)) {
+    // As one integer, it is loaded and broadcast by one instruction.
+    Value* unit = builder_.CreateBitCast(
+        EmitStored(expr[0]), builder_.getIntNTy(8 * ByteSize(expr->dtype) * expr[0]->lanes));
+    return builder_.CreateBitCast(builder_.CreateVectorSplat(expr->lanes / expr[0]->lanes, unit),
+                                  type);
   }
-  return arithmetic_.FromMemory(access->dtype, stored);
+  if (!expr.Is(ExprKind::kLoad)) return arithmetic_.ToMemory(expr->dtype, Emit(expr));
+  Value* address = AddressOf(expr);
+  const llvm::Align alignment(ByteSize(expr->dtype));
+  Value* zero = llvm::Constant::getNullValue(type);
+  if (LanesOf(address) > 1)
+    return builder_.CreateMaskedGather(type, address, alignment, mask_, zero);
+  if (expr->lanes > 1 && mask_ != nullptr)
+    return builder_.CreateMaskedLoad(type, address, alignment, mask_, zero);
+  return builder_.CreateAlignedLoad(type, address, alignment);
 }
 
 llvm::Value* Emitter::AddressOf(const Expr& access) {

@@ -81,6 +81,7 @@ class Emitter {
         builder_(builder),
         problems_(problems),
         tracker_(builder),
+        narrow_(model.narrow_tensors, builder),
         sizes_(builder, path) {}
 
   Atom EmitMain() {
@@ -145,12 +146,12 @@ class Emitter {
       search(function->second.body, prefix + node.name + "/");
   }
 
-  static Atoms Outputs(const Graph& graph, const Scope& scope) {
+  Atoms Outputs(const Graph& graph, const Scope& scope) {
     Atoms results;
     for (const std::string& name : graph.outputs) {
       const Atom* value = scope.Find(name);
       if (value == nullptr || value->IsNone()) Fail("nothing computes the output \"", name, "\"");
-      results.push_back(*value);
+      results.push_back(narrow_.Opened(*value));
     }
     return results;
   }
@@ -206,7 +207,8 @@ class Emitter {
     const auto assume = [&](const Expr& condition) {
       return scope.precedes_product && TryAssuming(condition);
     };
-    NodeView view(node, scope.opset, std::move(inputs), builder_, tracker_, import, assume);
+    NodeView view(node, scope.opset, std::move(inputs), builder_, tracker_, narrow_, import,
+                  assume);
     const Atom result = convert(view);
     for (const std::string& unread : view.Unread()) {
       problems_.Add(
@@ -229,7 +231,7 @@ class Emitter {
         Fail("no input, initializer or node gives the value \"", name,
              "\", or it depends on itself");
       }
-      inputs.push_back(value != nullptr ? *value : Atom());
+      inputs.push_back(value != nullptr ? narrow_.Opened(*value) : Atom());
     }
     builder_.set_location({.node = node.name, .operation = node.type});
     try {
@@ -245,6 +247,16 @@ class Emitter {
     return true;
   }
 
+  // Apart from those that convert them, the operators that take narrow types only move elements.
+  const NarrowType* NarrowTypeOf(const Node& node, const Atoms& inputs, const Atom& result) const {
+    if (const NarrowType* own = narrow_.TypeOf(result); own != nullptr || inputs.empty())
+      return own;
+    const NarrowType* given = narrow_.TypeOf(inputs[0]);
+    const bool converts =
+        node.type.starts_with("Cast") || node.type.find("uantize") != std::string::npos;
+    return given != nullptr && !converts && result.type().dtype == given->dtype ? given : nullptr;
+  }
+
   void DefineOutputs(const Node& node, const Atoms& inputs, const Atom& result, Scope& scope) {
     const Atoms results = result.Is(Atom::Kind::kTuple) ? result.fields() : Atoms{result};
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -252,6 +264,7 @@ class Emitter {
       if (i >= results.size()) Fail("output ", i, " is not supported");
       const Atom value = tracker_.Shortcut(sizes_.Simplified(results[i], inputs));
       scope.Define(node.outputs[i], value);
+      narrow_.SetType(value, NarrowTypeOf(node, inputs, results[i]));
       // A name must not keep a weight alive once it is folded or packed.
       const bool is_weight = value.IsConstant() && value.tensor().element_count() > kMaxRank;
       builder_.Name(scope.prefix + node.outputs[i], is_weight ? Atom() : value);
@@ -264,6 +277,7 @@ class Emitter {
   Builder& builder_;
   Problems& problems_;
   Tracker tracker_;
+  NarrowValues narrow_;
   SizeNamer sizes_;
   int64_t inner_nodes_ = 0;
   std::set<const Graph*> searched_;

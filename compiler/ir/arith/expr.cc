@@ -378,6 +378,14 @@ Expr ReduceLanes(ExprKind combiner, const Expr& vector) {
   return Finish(std::move(node));
 }
 
+Expr Repeated(const Expr& vector, int lanes) {
+  return Make(ExprKind::kRepeat, vector->dtype, lanes, {vector});
+}
+
+Expr Dot(const Expr& sums, const Expr& left, const Expr& right) {
+  return Make(ExprKind::kDot, sums->dtype, sums->lanes, {sums, left, right});
+}
+
 Expr WithOperands(const Expr& expr, Exprs operands) {
   const auto is_same_node = [](const Expr& a, const Expr& b) { return a.get() == b.get(); };
   if (std::ranges::equal(operands, expr->operands, is_same_node)) return expr;
@@ -403,6 +411,10 @@ Expr WithOperands(const Expr& expr, Exprs operands) {
       return Broadcast(operands[0], expr->lanes);
     case ExprKind::kReduceLanes:
       return ReduceLanes(expr->combiner, operands[0]);
+    case ExprKind::kRepeat:
+      return Repeated(operands[0], expr->lanes);
+    case ExprKind::kDot:
+      return Dot(operands[0], operands[1], operands[2]);
     default:
       return Apply(expr->kind, std::move(operands));
   }

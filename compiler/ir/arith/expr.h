@@ -91,6 +91,8 @@ namespace limber::compiler {
   X(kRamp, "Ramp", 2, kSpecial) /* From here on, only in scheduled kernels. */           \
   X(kBroadcast, "Broadcast", 1, kSpecial)                                                \
   X(kReduceLanes, "reduce_lanes", 1, kSpecial)                                           \
+  X(kRepeat, "repeat", 1, kSpecial)                                                      \
+  X(kDot, "dot", 3, kSpecial)                                                            \
   X(kAfter, "after", 2, kSpecial) /* Only in a Nest. */
 
 enum class ExprKind : uint8_t {
@@ -213,6 +215,12 @@ Expr After(const Expr& first, const Expr& value);
 Expr Ramp(const Expr& base, const Expr& stride, int lanes);
 Expr Broadcast(const Expr& value, int lanes);
 Expr ReduceLanes(ExprKind combiner, const Expr& vector);
+// A short vector, again and again.
+Expr Repeated(const Expr& vector, int lanes);
+// Cuts two vectors of narrow numbers into a group for each lane of `sums`, and adds to that lane
+// the products of its groups. The dtypes are those of an entry in vm/format/dot_products.h, with
+// the two factors in either order.
+Expr Dot(const Expr& sums, const Expr& left, const Expr& right);
 
 bool IsDivision(ExprKind kind);
 // Whether this node itself, apart from its operands, may be a run-time error.

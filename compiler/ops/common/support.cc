@@ -144,6 +144,11 @@ ExprKind Multiplication(DType dtype) {
   return dtype == DType::kBool ? ExprKind::kMin : ExprKind::kMultiply;
 }
 
+bool IsNarrowProduct(const Atom& left, const Atom& right, DType result) {
+  const auto is_narrow = [](const Atom& x) { return IsInteger(x.dtype()) && !IsWide(x.dtype()); };
+  return is_narrow(left) && is_narrow(right) && result == DType::kInt32;
+}
+
 Atom Converted(Builder& builder, const Atom& tensor, DType dtype) {
   return tensor.dtype() == dtype ? tensor : builder.Call("astype", {tensor, Atom::OfDType(dtype)});
 }

@@ -58,6 +58,8 @@ Atom WideResult(DType dtype);
 DType MeanDType(DType dtype);
 // The operation that multiplies values of `dtype`. The product of bools is their least.
 ExprKind Multiplication(DType dtype);
+// Whether these are integers of 8 or 16 bits, whose product is summed in int32.
+bool IsNarrowProduct(const Atom& left, const Atom& right, DType result);
 // Whether a tile of a product can hold `dtype`. Narrower weights are widened as they are used.
 inline bool IsWide(DType dtype) { return ByteSize(dtype) >= ByteSize(DType::kFloat32); }
 

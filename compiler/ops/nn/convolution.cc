@@ -107,13 +107,15 @@ class Convolution {
     const auto is_positive = [](const Expr& size) { return size.AsInteger() > 0; };
     const bool keeps_layout =
         rest_[kOutLayout].IsNone() || rest_[kOutLayout].text() == rest_[kDataLayout].text();
+    const bool is_uniform = data_.dtype() == weight_.dtype() &&
+                            (dtype == data_.dtype() || dtype == Widened(data_.dtype()));
     if (!std::ranges::all_of(weight_shape_, is_positive) || !keeps_layout ||
-        data_.dtype() != weight_.dtype() ||
-        (dtype != data_.dtype() && dtype != Widened(data_.dtype()))) {
+        !(is_uniform || IsNarrowProduct(data_, weight_, dtype))) {
       return std::nullopt;
     }
     return ConvolutionCall{data_,
                            weight_,
+                           dtype,
                            windows_,
                            groups_,
                            InputsPerGroup()->integer * groups_,
@@ -215,7 +217,7 @@ bool ConvolutionCall::has_channels_last() const {
 bool ConvolutionCall::suits_products() const {
   // With fewer channels in a group, a tile would be nearly all padding, or have little to sum.
   constexpr int64_t kFewestInGroup = 4;
-  return IsWide(Widened(data.dtype())) &&
+  return IsWide(Widened(dtype)) &&
          (groups == 1 || std::min(inputs, outputs) / groups >= kFewestInGroup);
 }
 

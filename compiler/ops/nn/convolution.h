@@ -16,6 +16,7 @@ namespace limber::compiler {
 struct ConvolutionCall {
   Atom data;
   Atom weight;
+  DType dtype;  // The result's.
   std::vector<Window> windows;
   int64_t groups;
   int64_t inputs;  // Channels, in all groups together.
@@ -28,8 +29,9 @@ struct ConvolutionCall {
   bool suits_products() const;
 };
 
-// Nothing unless the weight's sizes are positive literals, the result has the data's layout, the
-// operands have one dtype, and the result has that dtype or the one that it accumulates in.
+// Nothing unless the weight's sizes are positive literals, and the result has the data's layout.
+// Also, the operands must be narrow integers with an int32 result, or have one dtype, which the
+// result has or accumulates.
 std::optional<ConvolutionCall> AsConvolution(const Binding& binding);
 std::optional<ConvolutionCall> AsTransposedConvolution(const Binding& binding);
 

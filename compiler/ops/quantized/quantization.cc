@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compiler/ops/common/quantized.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/families.h"
 
@@ -10,14 +11,14 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-enum Argument : uint8_t { kData, kScale, kZeroPoint, kAxis, kOutDType };
+enum QuantizeArgument : uint8_t { kData, kScales, kZeroPoints, kAxis, kResultDType };
 
 // The narrowest float that holds every value of `dtype`, or comes nearest to it.
 DType Holding(DType dtype) {
   return dtype == DType::kFloat32 || ByteSize(dtype) < 4 ? DType::kFloat32 : DType::kFloat64;
 }
 
-Atom Operand(Builder& builder, const Atoms& arguments, Argument which, DType dtype) {
+Atom AlongChannels(Builder& builder, const Atoms& arguments, QuantizeArgument which, DType dtype) {
   return Converted(
       builder, PerChannel(builder, arguments[which], arguments[kData], arguments[kAxis]), dtype);
 }
@@ -33,21 +34,27 @@ Atom Saturated(Builder& builder, Atom x, DType dtype) {
 
 Atom Quantize(Builder& builder, const Atoms& arguments) {
   RequireFloat(arguments[kData]);
-  const DType dtype = arguments[kOutDType].dtype();
+  const DType dtype = arguments[kResultDType].dtype();
   const Atom x = Widen(builder, arguments[kData]);
-  Atom steps = builder.Call("divide", {x, Operand(builder, arguments, kScale, x.dtype())});
+  Atom steps = builder.Call("divide", {x, AlongChannels(builder, arguments, kScales, x.dtype())});
   if (!IsFloat(dtype)) steps = Converted(builder, builder.Call("round", {steps}), Holding(dtype));
-  const Atom zero = Operand(builder, arguments, kZeroPoint, steps.dtype());
+  const Atom zero = AlongChannels(builder, arguments, kZeroPoints, steps.dtype());
   return Saturated(builder, builder.Call("add", {steps, zero}), dtype);
 }
 
 Atom Dequantize(Builder& builder, const Atoms& arguments) {
-  const DType dtype = arguments[kOutDType].dtype();
+  const DType dtype = arguments[kResultDType].dtype();
   const DType wide = dtype == DType::kFloat64 ? dtype : Holding(arguments[kData].dtype());
-  const Atom x = Converted(builder, arguments[kData], wide);
-  const Atom steps = builder.Call("subtract", {x, Operand(builder, arguments, kZeroPoint, wide)});
-  const Atom scale = Operand(builder, arguments, kScale, wide);
-  return Saturated(builder, builder.Call("multiply", {steps, scale}), dtype);
+  const auto spread = [&](QuantizeArgument which) {
+    return Tensor(builder,
+                  PerChannel(builder, arguments[which], arguments[kData], arguments[kAxis]));
+  };
+  Quantized data = {Tensor(builder, arguments[kData]), spread(kScales).As(wide),
+                    spread(kZeroPoints)};
+  // A difference of wide integers could overflow.
+  if (IsWide(data.codes.dtype()) || IsWide(data.zero_point->dtype()))
+    data.zero_point = data.zero_point->As(wide);
+  return Saturated(builder, data.Decoded(wide), dtype);
 }
 
 std::vector<Parameter> Parameters(DType default_dtype) {

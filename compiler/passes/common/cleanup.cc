@@ -61,14 +61,6 @@ std::optional<Atom> RenamedAtom(const Binding& binding) {
   return atom;
 }
 
-bool IsWeight(const Builder& builder, const Atom& value) {
-  const Binding* binding = value.IsVariable() ? builder.FindBinding(value) : nullptr;
-  if (binding == nullptr) return value.IsConstant();
-  const bool rearranges = binding->op->pattern == Pattern::kView || binding->Is("permute_dims") ||
-                          binding->Is("winograd.transform");
-  return rearranges && IsWeight(builder, binding->arguments[0]);
-}
-
 void RemoveDeadBindings(Function& function) {
   AtomSet needed;
   RemoveDeadBindings(function.body, needed);

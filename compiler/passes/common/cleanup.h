@@ -13,9 +13,6 @@ namespace limber::compiler {
 // a cast that checks nothing, or a shape that the types give.
 std::optional<Atom> RenamedAtom(const Binding& binding);
 
-// Whether `value` is a constant, or a rearranged one that a pass has left for folding.
-bool IsWeight(const Builder& builder, const Atom& value);
-
 // Drops the bindings that have no effect and whose values nothing needs.
 void RemoveDeadBindings(Function& function);
 

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/ir/graph/traverse.h"
+#include "compiler/ops/common/broadcast.h"
 #include "compiler/passes/common/kernel_signature.h"
 
 namespace limber::compiler {
@@ -72,6 +73,26 @@ bool HasIndexExpression(const Binding& binding) {
          std::ranges::none_of(binding.arguments, [](const Atom& argument) {
            return argument.type().Is(Type::Kind::kShape) && !argument.type().dimensions;
          });
+}
+
+bool IsPointwise(const Binding& binding) {
+  if (binding.op->pattern != Pattern::kElementwise || !HasIndexExpression(binding)) return false;
+  const Exprs& shape = binding.variable.shape();
+  Exprs index;
+  for (size_t axis = 0; axis < shape.size(); ++axis) index.push_back(Symbol("i"));
+  bool is_pointwise = true;
+  const ElementReader read = [&](const Atom& operand, const Exprs& at) {
+    is_pointwise = is_pointwise && operand.rank() <= std::ssize(shape) &&
+                   at == BroadcastIndex(operand.shape(), shape, index);
+    return Variable("element", operand.dtype());
+  };
+  const Expr element =
+      binding.op->element({binding.arguments, binding.variable.type(), index, read});
+  const auto names_no_axis = [](const Parameter& parameter) {
+    return parameter.kind != Parameter::Kind::kInteger && parameter.kind != Parameter::Kind::kShape;
+  };
+  return is_pointwise && std::ranges::all_of(binding.op->parameters, names_no_axis) &&
+         std::ranges::none_of(index, [&](const Expr& i) { return Contains(element, i); });
 }
 
 bool ChecksData(const Binding& binding) {

@@ -19,6 +19,9 @@ struct KernelCall {
 
 // Whether the binding's operator has an index expression, and its result's size is known.
 bool HasIndexExpression(const Binding& binding);
+
+// Whether each element is made from the operands' elements at its own place, and nothing else.
+bool IsPointwise(const Binding& binding);
 // Whether that expression can fail on some tensor data.
 bool ChecksData(const Binding& binding);
 

@@ -8,7 +8,6 @@
 
 #include "compiler/ir/graph/effects.h"
 #include "compiler/ir/graph/traverse.h"
-#include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/layout.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/nn/convolution.h"
@@ -28,27 +27,6 @@ Atom Reordered(Builder& builder, const Atom& x, const std::string& from, const s
   std::vector<int64_t> axes;
   for (const char letter : to) axes.push_back(static_cast<int64_t>(from.find(letter)));
   return from == to ? x : builder.Call("permute_dims", {x, Atom::Integers(axes)});
-}
-
-// Whether each element is made from the operands' elements at its own place, and nothing else.
-bool IsPointwise(const Binding& binding) {
-  if (binding.op->pattern != Pattern::kElementwise || !HasIndexExpression(binding)) return false;
-  const Exprs& shape = binding.variable.shape();
-  Exprs index;
-  for (size_t axis = 0; axis < shape.size(); ++axis) index.push_back(Symbol("i"));
-  bool is_pointwise = true;
-  const ElementReader read = [&](const Atom& operand, const Exprs& at) {
-    is_pointwise = is_pointwise && operand.rank() <= std::ssize(shape) &&
-                   at == BroadcastIndex(operand.shape(), shape, index);
-    return Variable("element", operand.dtype());
-  };
-  const Expr element =
-      binding.op->element({binding.arguments, binding.variable.type(), index, read});
-  const auto names_no_axis = [](const Parameter& parameter) {
-    return parameter.kind != Parameter::Kind::kInteger && parameter.kind != Parameter::Kind::kShape;
-  };
-  return is_pointwise && std::ranges::all_of(binding.op->parameters, names_no_axis) &&
-         std::ranges::none_of(index, [&](const Expr& i) { return Contains(element, i); });
 }
 
 // Whether it is a reduction that keeps the axes which it names.

@@ -1,14 +1,19 @@
 // choose-layout: a product with constant weights, and a convolution, read their weights in the
-// panels that the target's microkernel wants. The packing is left for fold-constants to do.
+// panels that the target's microkernel wants. A table of embeddings that may be tied to such
+// weights is read from the same panels. The packing is left for fold-constants to do.
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
+#include "compiler/ir/graph/effects.h"
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/nn/convolution.h"
 #include "compiler/passes/common/cleanup.h"
+#include "compiler/passes/common/packing.h"
 #include "compiler/passes/passes.h"
-#include "compiler/schedule/cpu/microkernel.h"
+#include "compiler/schedule/cpu/tile.h"
 #include "limber/value.h"
 
 namespace limber::compiler {
@@ -16,33 +21,77 @@ namespace {
 
 constexpr double kMostPadding = 1 << 16;
 
-Atom Packed(Builder& builder, const Atom& weights, const vm::Target& target) {
-  const Tile tile = ChooseTile(target, weights.dtype(), weights.shape().back());
-  return builder.Call("packed.pack", {weights, Atom::Scalar(tile.columns)}, {}, weights.text());
+// A product's data in the dtype that the microkernel reads, and the panels that go with it.
+struct Operands {
+  Operands(const Tensor& given, const Encoding& weights, DType result, const Expr& columns,
+           const vm::Target& target)
+      : panels{ChooseTile(target, Widened(result), columns).columns,
+               weights.scale || weights.zero_point
+                   ? 1
+                   : ChooseGroup(target, given.dtype(), weights.codes.dtype())},
+        data(panels.group > 1 ? given : given.As(Widened(result))) {}
+
+  // `x` with zeros added along `axis`, to make whole groups of a size that is known to be `size`.
+  Tensor InGroups(const Tensor& x, int axis, const Expr& size) const {
+    const Expr missing = Simplify(FloorModulo(-size, panels.group));
+    return x.Resized(axis, x.size(axis) + missing);
+  }
+
+  PanelShape panels;
+  Tensor data;
+};
+
+// Whether to use a crossed product. Its sums of data and weights must fit int16, and there must be
+// enough of both to repay its corrections.
+bool CrossingPays(const Tensor& x, const Tensor& weights, const EncodingFinder& finder,
+                  const vm::Target& target) {
+  constexpr int64_t kLeastDepth = 64;
+  constexpr int64_t kLeastUses = 64;  // Of each element of the data.
+  const int64_t depth = x.size(-1).AsInteger().value_or(0);
+  if (!PrefersCrossing(target) || x.dtype() != DType::kInt16 || ByteSize(weights.dtype()) > 1 ||
+      depth < kLeastDepth || depth % 4 != 0 ||
+      Product(weights.shape()).AsInteger() < kLeastUses * depth) {
+    return false;
+  }
+  const Encoding data = finder.Find(x);
+  return data.HasIntegerBytes() && (!data.zero_point || ByteSize(data.zero_point->dtype()) == 1);
+}
+
+// The products of the two halves of `axis`, in int32.
+Tensor Halves(const Tensor& x, int axis) {
+  const Expr half = FloorDivide(x.size(axis), 2);
+  return x.Part(axis, 0, half).As(DType::kInt32) * x.Part(axis, half, half).As(DType::kInt32);
 }
 
 std::optional<Atom> PackProduct(Builder& builder, const Binding& binding,
-                                const vm::Target& target) {
-  const Atom& x = binding.arguments[0];
-  Atom weights = binding.arguments[1];
+                                const EncodingFinder& finder, const vm::Target& target) {
+  const Tensor x(builder, binding.arguments[0]);
+  Tensor weights(builder, binding.arguments[1]);
   const DType dtype = binding.variable.dtype();
+  const bool is_uniform = weights.dtype() == x.dtype() && Widened(x.dtype()) == Widened(dtype) &&
+                          IsWide(Widened(dtype));
   if (!IsWeight(builder, weights) || weights.rank() < 2 || weights.rank() + 2 > kMaxRank ||
-      x.rank() != binding.variable.rank() || weights.dtype() != dtype || x.dtype() != dtype ||
-      !IsWide(dtype)) {
+      x.rank() != binding.variable.rank() || !(is_uniform || IsNarrowProduct(x, weights, dtype))) {
     return std::nullopt;
   }
   const Exprs& shape = binding.variable.shape();
   if (!std::equal(shape.begin(), shape.end() - 1, x.shape().begin()) ||
-      shape.back().AsInteger() < target.vector_bytes / ByteSize(dtype)) {
+      shape.back().AsInteger() < target.vector_bytes / ByteSize(Widened(dtype))) {
     return std::nullopt;
   }
-  if (Exprs with_rows = weights.shape(); weights.rank() > 2) {
-    with_rows.insert(with_rows.end() - 2, 1);
-    weights = Reshape(builder, weights, with_rows);
-  }
-  return builder.Call("packed.matmul",
-                      {x, Packed(builder, weights, target), Atom::Scalar(shape.back())}, {},
-                      binding.variable.text());
+  const Expr depth = weights.size(-2);
+  if (weights.rank() > 2) weights = weights.Regrouped(2, {1, depth, shape.back()});
+  const Encoding encoding = finder.Find(weights);
+  const Operands operands(x, encoding, dtype, shape.back(), target);
+  const Atoms arguments = {operands.InGroups(operands.data, -1, depth),
+                           Packed(encoding, operands.panels), Atom::Scalar(shape.back()),
+                           Atom::Scalar(operands.panels.group)};
+  const bool is_crossed =
+      operands.panels.group == 2 && weights.rank() == 2 && CrossingPays(x, weights, finder, target);
+  const Tensor product(builder, builder.Call(is_crossed ? "packed.crossed_matmul" : "packed.matmul",
+                                             arguments, {}, binding.variable.text()));
+  return is_crossed ? product - Halves(x, -1).Along("sum", -1) - Halves(weights, 0).Sum(0)
+                    : product.As(dtype);
 }
 
 // `x` with its last axis cut into `groups`, and the axis of those moved to `place`.
@@ -56,7 +105,7 @@ Atom WithGroupsAt(Builder& builder, const Atom& x, int64_t groups, int place) {
 // Each weight serves many places, so packing pays even if it must be done in every call. Groups
 // become one more axis of the image, with one tap, and with a matrix for each place along it.
 std::optional<Atom> PackConvolution(Builder& builder, const Binding& binding,
-                                    const vm::Target& target) {
+                                    const EncodingFinder& finder, const vm::Target& target) {
   std::optional<ConvolutionCall> call = AsConvolution(binding);
   if (!call || !call->has_channels_last() || !call->suits_products()) return std::nullopt;
   const bool has_groups = call->groups > 1;
@@ -75,12 +124,16 @@ std::optional<Atom> PackConvolution(Builder& builder, const Binding& binding,
   }
   if (corners > kMostPadding) return std::nullopt;
   widths.insert(widths.end(), {0, 0});
-  Atom x = Widen(builder, call->data);
+  const Tensor weight(builder, call->weight);
+  const Operands operands({builder, call->data}, finder.Find(weight), call->dtype,
+                          call->outputs / call->groups, target);
+  Atom x = operands.data;
   if (Exprs shape = x.shape(); !shape.back().AsInteger()) {
     shape.back() = call->inputs;  // They are checked to be equal, and the schedule needs a literal.
     x = Reshape(builder, x, shape);
   }
-  Atom matrix = AsMatrix(builder, Widen(builder, call->weight), call->weight.rank() - 1);
+  Atom matrix =
+      AsMatrix(builder, operands.InGroups(weight, -2, weight.size(-2)), weight.rank() - 1);
   if (has_groups) {
     x = WithGroupsAt(builder, x, call->groups, 1);
     matrix = WithGroupsAt(builder, matrix, call->groups, 0);
@@ -88,25 +141,105 @@ std::optional<Atom> PackConvolution(Builder& builder, const Binding& binding,
     shape.insert(shape.begin() + 1, taps.size() - 1, 1);
     matrix = Reshape(builder, matrix, shape);
   }
+  x = operands.InGroups({builder, x}, -1, weight.size(-2));
   if (corners > 1) x = builder.Call("nn.pad", {x, Atom::Scalars(widths)});
-  Atom result =
-      builder.Call("packed.convolve",
-                   {x, Packed(builder, matrix, target), Atom::Scalar(matrix.shape().back()),
-                    Atom::Scalars(taps), Atom::Scalars(strides), Atom::Scalars(dilation)},
-                   {}, binding.variable.text());
+  const auto convolve = [&](const char* name, const Atom& image, const Atom& packed,
+                            const Expr& columns, int64_t group) {
+    return Tensor(builder, builder.Call(name,
+                                        {image, packed, Atom::Scalar(columns), Atom::Scalars(taps),
+                                         Atom::Scalars(strides), Atom::Scalars(dilation),
+                                         Atom::Scalar(group)},
+                                        {}, binding.variable.text()));
+  };
+  const bool is_crossed = operands.panels.group == 2 && !has_groups &&
+                          CrossingPays({builder, call->data}, weight, finder, target);
+  Atom result = convolve(is_crossed ? "packed.crossed_convolve" : "packed.convolve", x,
+                         Packed(finder.Find({builder, matrix}), operands.panels),
+                         matrix.shape().back(), operands.panels.group);
+  if (is_crossed) {
+    const Tensor ones = Zeros(builder, {1, Product(taps), 1}, DType::kInt32) + 1;
+    const Tensor of_data =
+        convolve("packed.convolve", Halves({builder, x}, -1).Along("sum", -1), ones, 1, 1);
+    return Tensor(builder, result) - of_data -
+           Halves(weight, -2).Along("sum", AxisRange(0, weight.rank() - 1));
+  }
   result = Converted(builder, result, binding.variable.dtype());
   if (!has_groups) return result;
   return Reshape(builder, MoveAxis(builder, result, 1, result.rank() - 2),
                  binding.variable.shape());
 }
 
+// By a matrix's columns and depth.
+using PackedMatrices = std::map<std::pair<int64_t, int64_t>, PanelShape>;
+
+void NoteMatrix(const Binding& binding, PackedMatrices& matrices) {
+  if (!binding.op->name.starts_with("packed.") || !binding.op->name.ends_with("matmul")) return;
+  const Exprs& shape = binding.arguments[1].shape();
+  const int64_t group = binding.arguments.back().integer();
+  if (shape.size() != 3 || !shape[1].AsInteger()) return;
+  matrices.insert({{binding.arguments[2].integer(), shape[1]->integer * group},
+                   {shape[2]->integer / group, group}});
+}
+
+// A table that has a row for each column of a packed matrix is packed in the same way. If the two
+// are tied, their bytes are then equal, and fold-constants keeps one copy.
+Tensor AsTiedTable(const Tensor& table, const PackedMatrices& matrices,
+                   const EncodingFinder& finder) {
+  if (table.rank() != 2) return table;
+  const int64_t rows = table.size(0).AsInteger().value_or(0);
+  const auto found = matrices.find({rows, table.size(1).AsInteger().value_or(0)});
+  // The panels are slower to gather from, and a square matrix is most likely a layer's.
+  if (found == matrices.end() || rows <= found->first.second) return table;
+  const PanelShape& panels = found->second;
+  return Packed(finder.Find(table.Swapped(0, 1)), panels)
+      .Apply("packed.columns", {Atom::Scalar(rows), Atom::Scalar(panels.group)})
+      .As(table.dtype());
+}
+
+// The same weights, decoded anew. Only what has one reader can be fused into it.
+Atom Unshared(Builder& builder, const Atom& weights) {
+  const Binding* found = weights.IsVariable() ? builder.FindBinding(weights) : nullptr;
+  if (found == nullptr || !IsDecoding(*found)) return weights;
+  Binding copy = *found;
+  for (Atom& argument : copy.arguments) argument = Unshared(builder, argument);
+  copy.variable = builder.NewVariable(weights.text(), weights.type());
+  builder.Emit(copy);
+  return copy.variable;
+}
+
+Function WithOwnWeights(const Program& program, const Function& function) {
+  PackedMatrices matrices;
+  VisitBindings(function.body, [&](const Binding& binding) { NoteMatrix(binding, matrices); });
+  const EncodingFinder finder(program, function);
+  const AtomSet overwritten = OverwrittenVariables(program, function);
+  return RewriteFunction(
+      program, function, [&](Builder& builder, Binding binding) -> std::optional<Atom> {
+        const bool is_take = binding.Is("take") && binding.arguments[0].type().dimensions;
+        if (!is_take && !binding.Is("packed.scaled_matmul")) return std::nullopt;
+        Atom& weights = binding.arguments[is_take ? 0 : 1];
+        if (!overwritten.empty() && !weights.IsConstant()) return std::nullopt;
+        if (is_take && !IsWeight(builder, weights)) return std::nullopt;
+        if (is_take && binding.arguments[2] == Atom::Scalar(0))
+          weights = AsTiedTable({builder, weights}, matrices, finder);
+        weights = Unshared(builder, weights);
+        builder.Emit(binding);
+        return binding.variable;
+      });
+}
+
 }  // namespace
 
 void ChooseLayout(Program& program, const vm::Target& target) {
   if (target.device() != kHost) return;  // Its tiles pass through shared memory in any layout.
-  RewriteFunctions(program, [&](Builder& builder, const Binding& binding) {
-    return (binding.Is("matmul") ? PackProduct : PackConvolution)(builder, binding, target);
-  });
+  for (Function& function : program.functions) {
+    const EncodingFinder finder(program, function);
+    function = RewriteFunction(program, function, [&](Builder& builder, const Binding& binding) {
+      return (binding.Is("matmul") ? PackProduct : PackConvolution)(builder, binding, finder,
+                                                                    target);
+    });
+    function = WithOwnWeights(program, function);
+    RemoveDeadBindings(function);
+  }
 }
 
 }  // namespace limber::compiler

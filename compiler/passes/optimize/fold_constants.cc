@@ -1,6 +1,9 @@
 // fold-constants: evaluates the bindings whose operands are all constant, and keeps one copy of
 // equal constants.
 //
+// A result that would be much larger than its operands is *deferred*: it stays in the program, so
+// that narrow weights stay narrow. A later binding that shrinks it again is evaluated through it.
+//
 // It edits functions in place, unlike other passes, so that a weight is freed as soon as its last
 // use has been folded. Only the branches of an `if` keep their operands until it ends, since they
 // often do the same work on the same weights.
@@ -26,8 +29,12 @@
 namespace limber::compiler {
 namespace {
 
-// A larger result is folded only if it is less than twice as large as its inputs.
+// A larger result is folded only if it has less than `kMostGrowth` times the bytes of its inputs.
 constexpr double kSmallElementCount = 1024;
+constexpr double kMostGrowth = 1.5;
+// These two bound the work of evaluating through deferred bindings.
+constexpr double kMostElementsInByte = 8;
+constexpr size_t kMostDeferred = 24;
 
 bool IsStatic(const Type& type) {
   bool is_static = true;
@@ -37,33 +44,42 @@ bool IsStatic(const Type& type) {
   return is_static;
 }
 
-// A symbolic shape or scalar is no constant, even where no tensor is in sight.
-bool HasConstantOperands(const Binding& binding) {
-  bool is_constant = IsStatic(binding.variable.type());
-  VisitUses(binding, [&](const Atom& leaf) {
-    is_constant &= !leaf.IsVariable() && (leaf.Is(Atom::Kind::kGlobal) || IsStatic(leaf.type()));
-  });
-  return is_constant;
-}
-
-double ElementCount(const Type& type) {
-  double count = type.IsTensor() ? 1 : 0;
-  for (const Type& field : type.fields) count += ElementCount(field);
+double ElementCount(const Type& type, bool in_bytes = false) {
+  double count = !type.IsTensor() ? 0 : in_bytes && type.dtype ? ByteSize(*type.dtype) : 1;
+  for (const Type& field : type.fields) count += ElementCount(field, in_bytes);
   if (!type.IsTensor() || !type.dimensions) return count;
   for (const Expr& size : *type.dimensions) count *= static_cast<double>(size->integer);
   return count;
 }
 
-bool WouldSwell(const Binding& binding) {
-  // Their growth is what a faster product asks for.
-  if (binding.Is("packed.pack") || binding.Is("winograd.transform")) return false;
-  double inputs = 0;
-  VisitUses(binding, [&](const Atom& leaf) {
-    if (leaf.IsConstant()) inputs += ElementCount(leaf.type());
-  });
-  const double outputs = ElementCount(binding.variable.type());
-  return outputs > kSmallElementCount && outputs >= 2 * inputs;
-}
+// Bindings that compute a value from constants alone, in order.
+struct Chain {
+  std::vector<Binding> bindings;
+  Atom key;  // Equal for chains that do the same work.
+
+  double InputBytes() const {
+    AtomSet seen;
+    double bytes = 0;
+    for (const Binding& binding : bindings) {
+      VisitUses(binding, [&](const Atom& leaf) {
+        if (leaf.IsConstant() && seen.insert(leaf).second) bytes += ElementCount(leaf.type(), true);
+      });
+    }
+    return bytes;
+  }
+
+  bool WouldSwell() const {
+    const Binding& last = bindings.back();
+    // Their growth is what a faster product asks for.
+    if (last.Is("packed.pack") || last.Is("winograd.transform")) return false;
+    const Type& type = last.variable.type();
+    if (ElementCount(type) <= kSmallElementCount) return false;
+    // Several parts of a widened tensor would together be as large as the whole.
+    const bool moves = last.op->pattern == Pattern::kMovement || last.op->pattern == Pattern::kView;
+    return (moves && bindings.size() > 1) || last.Is("packed.columns") ||
+           ElementCount(type, true) >= kMostGrowth * InputBytes();
+  }
+};
 
 std::vector<int64_t> Sizes(const Exprs& shape) {
   std::vector<int64_t> sizes;
@@ -89,26 +105,31 @@ std::optional<Atom> ShapeFromTensor(const Value& tensor) {
 }
 
 // "w.permute_dims", so that a debugger can say which weight a constant came from.
-std::string FoldedName(const Binding& binding) {
+std::string FoldedName(const Chain& chain) {
   constexpr size_t kLongestName = 200;
-  const Atom& first = binding.arguments.empty() ? binding.variable : binding.arguments[0];
+  const Binding& binding = chain.bindings.back();
+  const Atoms& arguments = chain.bindings.front().arguments;
+  const Atom& first = arguments.empty() ? binding.variable : arguments[0];
   if (!first.IsConstant() || first.text().empty() || first.text().size() > kLongestName)
     return binding.variable.text();
   return first.text() + "." + binding.op->name.substr(binding.op->name.rfind('.') + 1);
 }
 
-std::optional<Atom> FoldOperator(const Binding& binding, ConstantEvaluator& evaluator) {
+std::optional<Atom> FoldOperators(const Chain& chain, ConstantEvaluator& evaluator) {
   // Without its names, the kernel has the same text for every weight of one shape.
-  Binding anonymous = binding;
-  anonymous.variable = Atom::Variable("result", binding.variable.type());
-  for (Atom& argument : anonymous.arguments) {
-    argument = MapLeaves(argument, [](const Atom& leaf) {
-      return leaf.IsConstant() ? Atom::Constant(leaf.tensor()) : leaf;
-    });
+  std::vector<Binding> anonymous = chain.bindings;
+  const Atom& variable = chain.bindings.back().variable;
+  anonymous.back().variable = Atom::Variable("result", variable.type());
+  for (Binding& binding : anonymous) {
+    for (Atom& argument : binding.arguments) {
+      argument = MapLeaves(argument, [](const Atom& leaf) {
+        return leaf.IsConstant() ? Atom::Constant(leaf.tensor()) : leaf;
+      });
+    }
   }
-  KernelCall call = KernelFromOperator(anonymous);
-  const Atom& variable = binding.variable;
-  std::optional<Atom> result = NewConstant(variable.dtype(), variable.shape(), FoldedName(binding));
+  KernelCall call =
+      anonymous.size() == 1 ? KernelFromOperator(anonymous[0]) : KernelFromOperators(anonymous);
+  std::optional<Atom> result = NewConstant(variable.dtype(), variable.shape(), FoldedName(chain));
   if (!result) return std::nullopt;
   call.inputs.push_back(*result);
   return evaluator.Run(call.kernel, call.inputs) ? result : std::nullopt;
@@ -211,27 +232,60 @@ class Folder {
   std::optional<Atom> ValueOf(const Binding& binding) {
     if (overwritten_.contains(binding.variable)) return std::nullopt;
     if (std::optional<Atom> renamed = RenamedAtom(binding)) return renamed;
-    if (!binding.blocks.empty() || HasEffect(binding) || !HasConstantOperands(binding)) {
+    if (!binding.blocks.empty() || HasEffect(binding)) return std::nullopt;
+    std::optional<Chain> chain = ChainOf(binding);
+    if (!chain) return std::nullopt;
+    const bool is_free = binding.op->pattern == Pattern::kView && chain->bindings.size() == 1;
+    if (!is_free && chain->WouldSwell()) {
+      if (HasIndexExpression(binding) && !ChecksData(binding) &&
+          chain->bindings.size() < kMostDeferred &&
+          ElementCount(binding.variable.type()) <= kMostElementsInByte * chain->InputBytes()) {
+        deferred_.emplace(binding.variable, *std::move(chain));
+      }
       return std::nullopt;
     }
-    if (!in_branches_) return Evaluate(binding);
-    const auto [entry, is_new] = in_branches_->try_emplace(
-        Atom::Tuple({Atom::String(binding.op->name), Atom::Tuple(binding.arguments)}));
-    if (is_new) entry->second = Evaluate(binding);
+    if (!in_branches_) return Evaluate(*chain);
+    const auto [entry, is_new] = in_branches_->try_emplace(chain->key);
+    if (is_new) entry->second = Evaluate(*chain);
     return entry->second;
   }
 
-  std::optional<Atom> Evaluate(const Binding& binding) {
+  // Nothing unless every operand is constant or deferred. A symbolic shape or scalar is no
+  // constant, even where no tensor is in sight.
+  std::optional<Chain> ChainOf(const Binding& binding) const {
+    bool is_constant = IsStatic(binding.variable.type());
+    VisitUses(binding, [&](const Atom& leaf) {
+      is_constant = is_constant &&
+                    (leaf.IsVariable() ? deferred_.contains(leaf) && HasIndexExpression(binding)
+                                       : leaf.Is(Atom::Kind::kGlobal) || IsStatic(leaf.type()));
+    });
+    if (!is_constant) return std::nullopt;
+    Chain chain;
+    AtomSet seen;
+    const Atom operands = MapLeaves(Atom::Tuple(binding.arguments), [&](const Atom& leaf) {
+      if (!leaf.IsVariable()) return leaf;
+      for (const Binding& earlier : deferred_.at(leaf).bindings) {
+        if (seen.insert(earlier.variable).second) chain.bindings.push_back(earlier);
+      }
+      return deferred_.at(leaf).key;
+    });
+    chain.bindings.push_back(binding);
+    chain.key = Atom::Tuple({Atom::String(binding.op->name), operands});
+    return chain;
+  }
+
+  std::optional<Atom> Evaluate(const Chain& chain) {
+    const Binding& binding = chain.bindings.back();
     const Atom& variable = binding.variable;
+    if (chain.bindings.size() > 1) return FoldOperators(chain, evaluator_);
     if (binding.Is("tensor_to_shape")) return ShapeFromTensor(binding.arguments[0].tensor());
     if (binding.op->pattern == Pattern::kView) {
       return Atom::Constant(binding.arguments[0].tensor().Reshaped(Sizes(variable.shape())),
                             variable.text());
     }
-    if (WouldSwell(binding)) return std::nullopt;
     if (binding.Is("call_tir")) return FoldCallTir(program_, binding, evaluator_);
     if (!binding.op->body && !HasIndexExpression(binding)) return std::nullopt;
-    return FoldOperator(binding, evaluator_);
+    return FoldOperators(chain, evaluator_);
   }
 
   const Program& program_;
@@ -240,7 +294,8 @@ class Folder {
   AtomMap<int> uses_left_;
   AtomMap<Atom> values_;
   AtomMap<Atom> renamed_;
-  std::optional<AtomMap<std::optional<Atom>>> in_branches_;  // By operator and arguments.
+  AtomMap<Chain> deferred_;
+  std::optional<AtomMap<std::optional<Atom>>> in_branches_;  // By a chain's key.
 };
 
 class ConstantPool {
@@ -277,6 +332,7 @@ void FoldConstants(Program& program) {
   for (Function& function : program.functions) {
     RemoveDeadBindings(function);
     Folder(program, function, evaluator).Fold(function.body, /*may_fold=*/true);
+    RemoveDeadBindings(function);
   }
   for (Function& function : program.functions) pool.Share(function.body);
   RemoveUnreachableGlobals(program);

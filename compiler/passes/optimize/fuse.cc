@@ -12,6 +12,8 @@
 
 #include "compiler/ir/graph/effects.h"
 #include "compiler/ir/graph/traverse.h"
+#include "compiler/ops/nn/convolution.h"
+#include "compiler/passes/common/encoding.h"
 #include "compiler/passes/common/kernel_from_operators.h"
 #include "compiler/passes/passes.h"
 
@@ -73,7 +75,7 @@ Expr Innermost(const Exprs& index) {
 
 class Group {
  public:
-  Group(const Binding& root, int epoch) : epoch_(epoch) {
+  Group(const Binding& root, int epoch, const AtomSet& decoded) : epoch_(epoch), decoded_(decoded) {
     const Traversal traversal = TraverseShape(root.variable.shape());
     Read read{.index = traversal.index};
     for (const Axis& axis : traversal.axes) {
@@ -87,7 +89,15 @@ class Group {
   }
 
   int epoch() const { return epoch_; }
-  bool has_reduction() const { return has_reduction_; }
+  // A reduction and a product's epilogue never share a kernel, which the product could not then
+  // join.
+  bool Conflicts(const Binding& binding, const AtomSet& epilogues) const {
+    if (has_reduction_) return epilogues.contains(binding.variable);
+    const auto is_epilogue = [&](const Binding* member) {
+      return epilogues.contains(member->variable);
+    };
+    return binding.op->pattern == Pattern::kReduction && std::ranges::any_of(members_, is_epilogue);
+  }
   // Last first.
   const std::vector<const Binding*>& members() const { return members_; }
 
@@ -149,12 +159,16 @@ class Group {
     const Trial trial = Try(binding, read.index, analyzer_);
     const bool covers = Covers(read, binding.variable);
     const std::optional<Exprs> loops = OwnLoops(read);
+    const bool is_decoded = decoded_.contains(binding.variable);
+    if (is_decoded && read.is_contracted)
+      return binding.op->pattern != Pattern::kView || !Divides(trial.element);
     // Errors must survive: a member may ignore a checked index, and a skipped element can't fail.
     // An index that comes from data may also name one element any number of times.
     const auto is_from_data = [](const Expr& index) {
       return Contains(index, ExprKind::kLoad) || !DataChecks(index).empty();
     };
-    if (std::ranges::any_of(read.index, is_from_data)) return false;
+    if (std::ranges::any_of(read.index, is_from_data))
+      return is_decoded && KeepsChecks(read, trial);
     if (ChecksData(binding) && (!covers || loops != read.loops || read.is_contracted)) return false;
     // The contraction schedule wants plain strides.
     if (read.is_contracted) {
@@ -170,6 +184,7 @@ class Group {
         // A window would gather each transposed element once for every tap.
         return covers || !IsUnderReduction(read) || !Transposes(binding, read, trial);
       case Pattern::kElementwise:
+        return loops.has_value() && Overlaps(read) <= kMaxRecomputation;
       case Pattern::kGuarded:
         return loops.has_value();
       case Pattern::kReduction:
@@ -183,6 +198,32 @@ class Group {
         break;
     }
     return false;
+  }
+
+  static bool KeepsChecks(const Read& read, const Trial& trial) {
+    const auto is_kept = [&](const Expr& check) { return Contains(trial.element, check); };
+    return std::ranges::all_of(read.index, [&](const Expr& index) {
+      return std::ranges::all_of(DataChecks(index), is_kept);
+    });
+  }
+
+  // How many sliding windows meet each element.
+  double Overlaps(const Read& read) const {
+    double overlaps = 1;
+    for (const Expr& index : read.index) {
+      double taps = 1;
+      double stride = 0;
+      for (const Expr& loop : read.loops) {
+        if (!Contains(index, loop)) continue;
+        if (IsAxis(loop))
+          stride =
+              static_cast<double>(StrideAlong(index, loop).value_or(0).AsInteger().value_or(0));
+        else
+          taps *= static_cast<double>(extents_.at(loop).AsInteger().value_or(1));
+      }
+      if (stride > 0) overlaps *= std::max(taps / stride, 1.0);
+    }
+    return overlaps;
   }
 
   bool IsUnderReduction(const Read& read) const {
@@ -200,6 +241,7 @@ class Group {
   }
 
   int epoch_;
+  const AtomSet& decoded_;
   size_t axis_count_ = 0;
   bool has_reduction_ = false;
   bool has_contraction_ = false;
@@ -232,12 +274,26 @@ AtomSet FindEpilogues(const Block& block) {
   return found;
 }
 
+// Weights that are decoded from narrower constants. Where a product or a lookup reads them,
+// decoding each element on the way is cheaper than storing them all.
+AtomSet FindDecodedWeights(const Block& block) {
+  AtomSet found;
+  for (const Binding& binding : block.bindings) {
+    bool is_decoded = IsDecoding(binding);
+    VisitUses(binding, [&](const Atom& leaf) {
+      is_decoded = is_decoded && (!leaf.IsVariable() || found.contains(leaf));
+    });
+    if (is_decoded) found.insert(binding.variable);
+  }
+  return found;
+}
+
 // Whether a binding may write memory, so that no operator can be moved past it.
 bool IsBarrier(const Binding& binding) {
   return !binding.Is("check") && !binding.Is("match_cast") && HasEffect(binding);
 }
 
-std::deque<Group> FormGroups(const Block& block) {
+std::deque<Group> FormGroups(const Block& block, const AtomSet& decoded) {
   const AtomSet epilogues = FindEpilogues(block);
   std::deque<Group> groups;
   AtomMap<Group*> consumers;  // Null if there are several, or any outside a group.
@@ -250,12 +306,11 @@ std::deque<Group> FormGroups(const Block& block) {
       group = nullptr;
       if (IsBarrier(binding)) ++epoch;
     } else if (group != nullptr && group->epoch() == epoch &&
-               !(group->has_reduction() && epilogues.contains(binding.variable)) &&
-               group->Accepts(binding)) {
+               !group->Conflicts(binding, epilogues) && group->Accepts(binding)) {
       group->Add(binding);
     } else {
       const bool is_view = binding.op->pattern == Pattern::kView;
-      group = is_view ? nullptr : &groups.emplace_back(binding, epoch);
+      group = is_view ? nullptr : &groups.emplace_back(binding, epoch, decoded);
     }
     VisitUses(binding, [&](const Atom& operand) {
       Group*& consumer = consumers.try_emplace(operand, group).first->second;
@@ -278,6 +333,18 @@ std::vector<Binding> WithoutLeadingViews(const Group& group) {
   return members;
 }
 
+bool IsProduct(const Binding& binding) {
+  return binding.op->pattern == Pattern::kContraction || AsConvolution(binding);
+}
+
+// The member at whose line a group stands. A run-time error is reported there, and a profile
+// charges the group's time to it.
+const Binding& Foremost(const std::vector<Binding>& members) {
+  auto found = std::ranges::find_if(members, ChecksData);
+  if (found == members.end()) found = std::ranges::find_if(members, IsProduct);
+  return found == members.end() ? members.back() : *found;
+}
+
 void FuseBlock(Block& block) {
   for (Binding& binding : block.bindings) {
     if (binding.Is("fused")) continue;
@@ -285,16 +352,15 @@ void FuseBlock(Block& block) {
   }
   AtomMap<Binding> fused;
   AtomMap<Atom> absorbed;  // With the variable of its group.
-  for (const Group& group : FormGroups(block)) {
+  const AtomSet decoded = FindDecodedWeights(block);
+  for (const Group& group : FormGroups(block, decoded)) {
     std::vector<Binding> members = WithoutLeadingViews(group);
     if (members.size() < 2) continue;
     // The group takes over its root's variable, and the root gets a copy.
     const Atom variable = members.back().variable;
     for (const Binding& member : members) absorbed.emplace(member.variable, variable);
     members.back().variable = Atom::Variable(variable.text(), variable.type());
-    // A run-time error is reported at the group, so it stands where one can arise.
-    const auto culprit = std::find_if(members.begin(), members.end() - 1, ChecksData);
-    Binding binding{variable, FindOperator("fused"), {}, {}, culprit->location};
+    Binding binding{variable, FindOperator("fused"), {}, {}, Foremost(members).location};
     binding.location.operation.clear();
     binding.blocks.push_back({{}, members, members.back().variable});
     fused.emplace(variable, std::move(binding));

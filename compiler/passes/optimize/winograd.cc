@@ -12,7 +12,7 @@
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/nn/convolution.h"
-#include "compiler/passes/common/cleanup.h"
+#include "compiler/passes/common/encoding.h"
 #include "compiler/passes/passes.h"
 #include "limber/value.h"
 
@@ -77,6 +77,14 @@ bool Pays(const ConvolutionCall& call) {
          fewest >= kLeastChannels && most <= kMostChannels;
 }
 
+// Narrow weights are left to stay small.
+bool IsPlainWeight(const Builder& builder, const Atom& value) {
+  const Binding* binding = value.IsVariable() ? builder.FindBinding(value) : nullptr;
+  if (binding == nullptr) return value.IsConstant();
+  const bool rearranges = binding->op->pattern == Pattern::kView || binding->Is("permute_dims");
+  return rearranges && IsPlainWeight(builder, binding->arguments[0]);
+}
+
 Atom Convolve(Builder& builder, const ConvolutionCall& call, const Exprs& shape) {
   const Atom of_weights =
       Matrix(kWindow, 3, [](int point, int tap) { return PowerAt(point, tap, 3) / Scale(point); });
@@ -115,7 +123,7 @@ Atom Convolve(Builder& builder, const ConvolutionCall& call, const Exprs& shape)
 void UseWinograd(Program& program) {
   RewriteFunctions(program, [&](Builder& builder, const Binding& binding) -> std::optional<Atom> {
     const std::optional<ConvolutionCall> call = AsConvolution(binding);
-    if (!call || !Pays(*call) || !IsWeight(builder, call->weight)) return std::nullopt;
+    if (!call || !Pays(*call) || !IsPlainWeight(builder, call->weight)) return std::nullopt;
     return Convolve(builder, *call, binding.variable.shape());
   });
 }

@@ -277,29 +277,30 @@ class ManyQueries : Task {
   }
 
   Body Panel(Program& program) const {
-    Body body = {InvokeMicrokernel(program, score_tile_,
-                                   {.left = At(key_block_, 0),
-                                    .row_stride = in_.depth.extent,
-                                    .depth_stride = 1,
-                                    .panel = At(panels_, first_lane_ * in_.depth.extent),
-                                    .sums = At(weights_, 0),
-                                    .rows = keys_,
-                                    .depth = in_.depth.extent,
-                                    .accumulates = Boolean(false)})};
+    Body body = {InvokeMicrokernel(
+        program, score_tile_,
+        {.left = At(key_block_, 0),
+         .row_stride = in_.depth.extent,
+         .depth_stride = 1,
+         .panel = PlainPanel(At(panels_, first_lane_ * in_.depth.extent), score_tile_),
+         .sums = At(weights_, 0),
+         .rows = keys_,
+         .depth = in_.depth.extent,
+         .accumulates = Boolean(false)})};
     Append(body, Softmax());
     const Expr sum = Sum(first_lane_ + query_);
     Body strip = VectorizeNest(
         {{{query_, width_}, {lane_, strip_width_}}, sum, sum * At(scales_, query_)}, lanes_);
-    strip.push_back(
-        InvokeMicrokernel(program, value_tile_,
-                          {.left = At(weights_, 0),
-                           .row_stride = 1,
-                           .depth_stride = panel_width_,
-                           .panel = At(value_block_, strip_ * block_ * strip_width_),
-                           .sums = At(sums_, (strip_ * block_ + first_lane_) * strip_width_),
-                           .rows = width_,
-                           .depth = keys_,
-                           .accumulates = Boolean(true)}));
+    strip.push_back(InvokeMicrokernel(
+        program, value_tile_,
+        {.left = At(weights_, 0),
+         .row_stride = 1,
+         .depth_stride = panel_width_,
+         .panel = PlainPanel(At(value_block_, strip_ * block_ * strip_width_), value_tile_),
+         .sums = At(sums_, (strip_ * block_ + first_lane_) * strip_width_),
+         .rows = width_,
+         .depth = keys_,
+         .accumulates = Boolean(true)}));
     body.push_back(ForEachStrip(std::move(strip)));
     return body;
   }

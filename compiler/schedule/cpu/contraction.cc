@@ -1,5 +1,4 @@
-// A contraction is recognised by which axes its two factors use, so transposed, sliced and batched
-// products are all one case, and so are convolutions. It runs as:
+// A contraction runs as:
 //
 //   in parallel, for each batch, block of rows and panel of columns:
 //     for each tap of a window, and each block of the depth:
@@ -10,108 +9,52 @@
 #include "compiler/schedule/cpu/contraction.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/analysis/flatten.h"
-#include "compiler/analysis/sum_of_products.h"
 #include "compiler/ir/loop/long_sum.h"
 #include "compiler/ir/loop/traverse.h"
 #include "compiler/schedule/cpu/cost.h"
+#include "compiler/schedule/cpu/match_contraction.h"
 #include "compiler/schedule/cpu/microkernel.h"
 #include "compiler/schedule/cpu/vectorize.h"
 
 namespace limber::compiler {
 namespace {
 
-// With fewer columns than this, most of a panel would be padding.
-constexpr int64_t kFewestColumns = 4;
 constexpr int64_t kMostRows = 192;
 constexpr int64_t kFewestRows = 48;
 // The microkernel sums each block of the depth from zero, so a step is one term of a long sum.
 constexpr int64_t kStepsBetweenCarries = 128;
 
-struct Contraction {
-  Sum sum;
-  Expr left;
-  Expr right;
-  Axes batch;
-  Axes rows;    // Used by `left` alone.
-  Axis column;  // Used by `right` alone.
-  Tile tile;
-
-  const Expr& depth_variable() const { return sum.depth.variable; }
-};
-
-Expr LeftAt(const Contraction& product, const Expr& row) {
-  return AtPosition({product.rows, product.left, product.left}, row).value;
+// After so many steps of `variable`, the divisions in `expr` repeat their pattern.
+int64_t Period(const Expr& expr, const Expr& variable, int64_t most) {
+  int64_t period = 1;
+  Visit(expr, [&](const Expr& node) {
+    if (!node.Is(ExprKind::kFloorDivide) || !Contains(node[0], variable)) return;
+    const int64_t divisor = node[1].AsInteger().value_or(1);
+    if (divisor > 0 && most % divisor == 0) period = std::lcm(period, divisor);
+  });
+  return period;
 }
 
-// The rows may start anywhere, but must all take the same steps.
-bool ReadsLeftInPlace(const Contraction& product) {
-  const Expr& left = product.left;
-  if (!left.Is(ExprKind::kLoad) || !DataChecks(left).empty()) return false;
-  const auto is_even = [&](const Axis& counter) {
-    const std::optional<Expr> stride = StrideAlong(left[0], counter.variable);
-    const auto varies = [&](const Axis& axis) { return Contains(*stride, axis.variable); };
-    return stride && !Contains(*stride, ExprKind::kLoad) &&
-           std::ranges::none_of(product.rows, varies);
-  };
-  return is_even(product.sum.depth) && std::ranges::all_of(product.sum.taps, is_even);
+// How many steps' products of two bytes can be summed in 16 bits, where a mask bounds the right
+// one.
+int ShortSteps(const Expr& right) {
+  if (right->dtype != DType::kUInt8 || !right.Is(ExprKind::kAnd) || !(right[1].AsInteger() > 0))
+    return 0;
+  constexpr int kGreatestLeft = 128;
+  return static_cast<int>(INT16_MAX / (2 * right[1]->integer * kGreatestLeft));
 }
 
-// `right` at a lane of a panel.
-Expr RightAt(const Contraction& product, const Expr& panel, const Expr& lane) {
-  const Expr column = panel * product.tile.columns + lane;
-  return Flatten(Substitute(product.right, {{product.column.variable, column}}),
-                 {{lane, product.tile.columns}});
-}
-
-// True of packed weights. Whole rows of the buffer are read, so the last panel is in range too.
-bool ReadsRightInPlace(const Contraction& product) {
-  const int width = product.tile.columns;
-  const Expr lane = Symbol("lane");
-  const Expr right = RightAt(product, Symbol("panel"), lane);
-  return right.Is(ExprKind::kLoad) && !Contains(right[0], ExprKind::kCheckedIndex) &&
-         !right->buffer->shape.empty() && right->buffer->shape.back().IsLiteral(width) &&
-         StrideAlong(right[0], product.depth_variable()) == Expr(width) &&
-         StrideAlong(right[0], lane) == Expr(1) &&
-         Simplify(FloorModulo(right[0] - lane, width)).IsLiteral(0);
-}
-
-std::optional<Contraction> Orient(const Nest& nest, const Sum& sum, const Expr& left,
-                                  const Expr& right, const vm::Target& target) {
-  auto [batch, rows, columns] = SortAxes(nest.axes, left, right);
-  const Expr& k = sum.depth.variable;
-  if (columns.empty() || !Contains(left, k) || !Contains(right, k)) return std::nullopt;
-  const Axis column = columns.back();
-  batch.insert(batch.end(), columns.begin(), columns.end() - 1);
-  const Contraction product{
-      sum, left, right, batch, rows, column, ChooseTile(target, left->dtype, column.extent)};
-  if (ReadsRightInPlace(product)) return product;
-  // Copying a panel for each tap would cost more than the tiles gain.
-  const bool pays =
-      sum.taps.empty() && column.extent.AsInteger().value_or(kFewestColumns) >= kFewestColumns;
-  return pays ? std::optional(product) : std::nullopt;
-}
-
-// Either factor can supply the columns. Packed weights decide; else contiguous stores do.
-std::optional<Contraction> Match(const Nest& nest, const vm::Target& target) {
-  const std::optional<Sum> sum = OnlySumOfProducts(nest);
-  if (!sum) return std::nullopt;
-  const Expr& factors = sum->factors;
-  std::optional<Contraction> given = Orient(nest, *sum, factors[0], factors[1], target);
-  std::optional<Contraction> swapped = Orient(nest, *sum, factors[1], factors[0], target);
-  if (!given || !swapped) return given ? given : swapped;
-  const bool swap_is_contiguous = swapped->column.variable == nest.axes.back().variable;
-  return swap_is_contiguous && !ReadsRightInPlace(*given) ? swapped : given;
-}
-
-// An extent cut into as few blocks as hold at most `most`, all about equal.
+// An extent cut into as few blocks as hold at most `most`, all about equal. `multiple` divides both
+// that and their size.
 struct Blocking {
-  Blocking(const Expr& total, int64_t most)
+  Blocking(const Expr& total, int64_t most, int64_t multiple = 1)
       : extent(Simplify(Max(total, 0))),
         count(Simplify(Max(CeilDivide(extent, most), 1))),
-        size(Simplify(CeilDivide(extent, count))),
+        size(Simplify(CeilDivide(CeilDivide(extent, count), multiple) * multiple)),
         capacity(std::max<int64_t>(size.AsInteger().value_or(most), 1)) {}
 
   // Naming the capacity shows code generation that a loop over the block is short.
@@ -133,7 +76,8 @@ class Driver {
         product_(product),
         tile_(product.tile),
         epilogue_lanes_(LanesFor(nest, target)),
-        depth_(product.sum.depth.extent, MostDepth(target)),
+        has_byte_dots_(target.has_byte_dots()),
+        depth_(DepthBlocks(target)),
         rows_(TotalExtent(product.rows), MostRows(target)) {}
 
   Body Build(Program& program) const {
@@ -147,22 +91,31 @@ class Driver {
     Append(body, SumOverSteps(MultiplyBlock(left, program)));
     Append(body, Epilogue());
     // One row costs as much as a few, as it waits for the same weights.
-    const Expr cost = Max(rows_.size, tile_.rows) * tile_.columns *
-                      (TotalExtent(product_.sum.taps) * depth_.extent + kAccessCost) * 2;
+    const Expr cost =
+        Max(rows_.size, tile_.rows) * tile_.columns *
+        (TotalExtent(product_.sum.taps) * depth_.extent * (product_.unit / tile_.group) +
+         kAccessCost) *
+        2;
     return {ParallelFor(tasks, cost, std::move(body))};
   }
 
  private:
   // With few registers a tile is narrow, and its panel is worth keeping in the first-level cache.
-  static int64_t MostDepth(const vm::Target& target) {
-    return target.vector_registers > 16 ? 768 : 384;
+  Blocking DepthBlocks(const vm::Target& target) const {
+    const int64_t steps = target.vector_registers > 16 ? 768 : 384;
+    const int64_t most =
+        product_.spans ? std::max<int64_t>(steps / product_.spans->steps, 1) : steps;
+    const int64_t period =
+        product_.packed ? Period(*product_.packed, product_.depth_variable(), most) : 1;
+    return {product_.sum.depth.extent, most, period};
   }
 
   // A block of the left operand meets every panel in turn, so should stay in the second level.
   int64_t MostRows(const vm::Target& target) const {
-    if (!ReadsLeftInPlace(product_)) return kFewestRows;
+    if (!product_.ReadsLeftInPlace()) return kFewestRows;
     const int64_t depth = std::max<int64_t>(depth_.extent.AsInteger().value_or(depth_.capacity), 1);
-    const int64_t fitting = target.l2_bytes / 2 / ByteSize(tile_.dtype) / depth;
+    const int64_t fitting = target.l2_bytes / 2 / ByteSize(product_.left->dtype) /
+                            (product_.unit * (product_.crossing ? 2 : 1)) / depth;
     return std::clamp(fitting, kFewestRows, kMostRows);
   }
 
@@ -171,6 +124,10 @@ class Driver {
     const Expr& columns = product_.column.extent;
     if (Simplify(FloorModulo(columns, tile_.columns)).IsLiteral(0)) return tile_.columns;
     return Min(columns - panel_ * tile_.columns, tile_.columns);
+  }
+
+  Expr AtRow(const Expr& expr, const Expr& position) const {
+    return AtPosition({product_.rows, expr, expr}, position).value;
   }
 
   struct Operand {
@@ -182,11 +139,11 @@ class Driver {
   // If the rows are unevenly spaced, lists where each starts.
   Operand LeftOperand(Body& body) const {
     const Expr position = Symbol("position");
-    const Expr left = LeftAt(product_, position);
+    const Expr left = AtRow(product_.left, position);
     const auto at = [&](const Expr& expr, const Expr& row) {
       return Substitute(expr, {{position, row}});
     };
-    if (!ReadsLeftInPlace(product_)) return {at(left, first_row_ + row_), depth_.capacity};
+    if (!product_.ReadsLeftInPlace()) return {at(left, first_row_ + row_), depth_.capacity};
     if (const std::optional<Expr> stride = StrideAlong(left[0], position)) {
       return {at(left, first_row_ + row_), *stride};
     }
@@ -228,48 +185,85 @@ class Driver {
     return body;
   }
 
+  // `expr` within the current block of the depth, which `counter` counts.
+  Expr InBlock(const Expr& expr, const Expr& counter) const {
+    const Expr depth = depth_block_ * depth_.size + counter;
+    return Simplify(Flatten(Substitute(expr, {{product_.depth_variable(), depth}}), {}));
+  }
+
+  // Adds the loops that copy `operand` to the stack, and gives the first element of the copy.
+  Expr Copy(const char* name, const Axes& axes, const Exprs& shape, const Expr& operand,
+            Body& body) const {
+    const Buffer buffer = MakeBuffer(name, tile_.dtype, shape);
+    const Expr copied = Load(buffer, {axes[0].variable * shape[1] + axes[1].variable});
+    body.push_back({Allocate{buffer}});
+    body.push_back({If{Less(0, length_), VectorizeNest({axes, copied, operand}, tile_.lanes)}});
+    return Load(buffer, {0});
+  }
+
+  // `product`, after its right factor has been computed into the stack.
+  Body WithCopiedPanel(BlockProduct product, Program& program) const {
+    const Axes axes = {{Counters().step, length_}, {Counters().lane, tile_.columns}};
+    Body body;
+    product.panel = PlainPanel(
+        Copy("right", axes, {depth_.capacity, tile_.columns}, product.panel, body), tile_);
+    product.prefetches = false;
+    body.push_back(InvokeMicrokernel(program, tile_, product));
+    return body;
+  }
+
+  Body WithPackedPanel(BlockProduct product, Program& program) const {
+    const ProductCounters& at = Counters();
+    product.panel = InBlock(*product_.packed, product_.spans ? at.span : at.step);
+    product.prefetches = true;
+    product.short_steps = has_byte_dots_ || tile_.group == 1 ? 0 : ShortSteps(product.panel);
+    if (const std::optional<Crossing>& crossing = product_.crossing)
+      product.crossing = {crossing->gap, InBlock(crossing->panel, at.step)};
+    if (const std::optional<Spans>& spans = product_.spans) {
+      const Expr position = Symbol("position");
+      const Expr term = Substitute(AtRow(spans->term, position), {{position, first_row_ + at.row}});
+      product.spans = {spans->steps, InBlock(term, at.span)};
+    }
+    Body direct = {InvokeMicrokernel(program, tile_, product)};
+    const Expr stored = product.panel.Is(ExprKind::kCast) ? product.panel[0] : product.panel;
+    if (tile_.group > 1 || stored.Is(ExprKind::kLoad)) return direct;
+    // Several tiles of rows share the work of decoding.
+    return {{If{Less(tile_.rows, height_), WithCopiedPanel(product, program), std::move(direct)}}};
+  }
+
   Body MultiplyBlock(const Operand& rows, Program& program) const {
-    const Expr length = Symbol("length");
-    const Expr k = Symbol("k");
-    const Expr lane = Symbol("lane");
-    const auto in_block = [&](const Expr& factor) {
-      const Expr depth = depth_block_ * depth_.size + k;
-      return Flatten(Substitute(factor, {{product_.depth_variable(), depth}}), {});
-    };
-    Expr left = in_block(rows.element);
-    Expr right = in_block(RightAt(product_, panel_, lane));
-    Body body = {{Let{length, depth_.SizeOf(depth_block_)}}};
-    Body copies;
-    const auto copy = [&](const char* name, const Axes& axes, const Exprs& shape, Expr& operand) {
-      const Buffer buffer = MakeBuffer(name, tile_.dtype, shape);
-      const Expr copied = Load(buffer, {axes[0].variable * shape[1] + axes[1].variable});
-      body.push_back({Allocate{buffer}});
-      Append(copies, VectorizeNest({axes, copied, operand}, tile_.lanes));
-      operand = copied;
-    };
-    if (!ReadsLeftInPlace(product_)) {
-      copy("left", {{row_, height_}, {k, length}}, {rows_.capacity, depth_.capacity}, left);
-    }
-    const bool is_packed = ReadsRightInPlace(product_);
-    if (!is_packed) {
-      if (!Width().AsInteger()) right = IfThenElse(Less(lane, Width()), right, 0);
-      copy("right", {{k, length}, {lane, tile_.columns}}, {depth_.capacity, tile_.columns}, right);
-    }
-    if (!copies.empty()) body.push_back({If{Less(0, length), std::move(copies)}});
+    const Expr& step = Counters().step;
+    const Expr& lane = Counters().lane;
+    Body body = {{Let{length_, depth_.SizeOf(depth_block_)}}};
+    const Expr element = InBlock(rows.element, step);
+    const bool is_in_place = product_.ReadsLeftInPlace();
+    const Expr left = is_in_place ? Flatten(Substitute(element, {{row_, 0}, {step, 0}}), {})
+                                  : Copy("left", {{row_, height_}, {step, length_}},
+                                         {rows_.capacity, depth_.capacity}, element, body);
     Expr steps_before = depth_block_;
     for (const Axis& tap : product_.sum.taps) steps_before = steps_before + tap.variable;
-    const ExprMap<Expr> origin = {{row_, 0}, {k, 0}, {lane, 0}};
-    body.push_back(InvokeMicrokernel(program, tile_,
-                                     {.left = Flatten(Substitute(left, origin), {}),
-                                      .row_stride = rows.row_stride,
-                                      .depth_stride = StrideAlong(left[0], k).value_or(0),
-                                      .panel = Flatten(Substitute(right, origin), {}),
-                                      .sums = Load(sums_, {0}),
-                                      .rows = height_,
-                                      .depth = length,
-                                      .accumulates = Less(0, steps_before),
-                                      .prefetches = is_packed,
-                                      .lists_rows = rows.lists_rows}));
+    BlockProduct product = {.left = left,
+                            .row_stride = rows.row_stride,
+                            .depth_stride = is_in_place && tile_.group == 1
+                                                ? StrideAlong(element[0], step).value_or(0)
+                                                : 1,
+                            .panel = 0,
+                            .sums = Load(sums_, {0}),
+                            .rows = height_,
+                            .depth = length_,
+                            .accumulates = Less(0, steps_before),
+                            .lists_rows = rows.lists_rows};
+    if (product_.packed) {
+      Append(body, WithPackedPanel(product, program));
+      return body;
+    }
+    const Expr column = panel_ * tile_.columns + lane;
+    const Expr right =
+        InBlock(Flatten(Substitute(product_.right, {{product_.column.variable, column}}),
+                        {{lane, tile_.columns}}),
+                step);
+    product.panel = Width().AsInteger() ? right : IfThenElse(Less(lane, Width()), right, 0);
+    Append(body, WithCopiedPanel(product, program));
     return body;
   }
 
@@ -292,12 +286,14 @@ class Driver {
   const Contraction& product_;
   Tile tile_;
   int epilogue_lanes_;
+  bool has_byte_dots_;
   Blocking depth_;
   Blocking rows_;
   Buffer sums_ = MakeBuffer("sums", tile_.dtype, {rows_.capacity, tile_.columns});
   Expr row_block_ = Symbol("row_block");
   Expr depth_block_ = Symbol("depth_block");
-  Expr panel_ = Symbol("panel");
+  const Expr& panel_ = product_.panel;
+  Expr length_ = Symbol("length");  // Of a block of the depth.
   Expr first_row_ = Symbol("first_row");
   Expr height_ = Symbol("height");
   Expr row_ = Symbol("row");
@@ -307,7 +303,7 @@ class Driver {
 
 std::optional<Body> ScheduleContraction(const Nest& nest, const vm::Target& target,
                                         Program& program) {
-  const std::optional<Contraction> product = Match(nest, target);
+  const std::optional<Contraction> product = MatchContraction(nest, target);
   if (!product) return std::nullopt;
   return Driver(nest, *product, target).Build(program);
 }

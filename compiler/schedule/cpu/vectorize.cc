@@ -83,7 +83,7 @@ Expr VectorizeReduction(const Expr& reduction, int lanes) {
   lanes = Fit(lanes, extent);
   if (lanes == 1) return reduction;
   const auto terms = [&](const Expr& first, int width) {
-    return Broadcast(Widener(variable, first, width).Run(reduction[2]), width);
+    return InLanes(reduction[2], variable, first, width);
   };
   const auto over = [&](const Expr& step, const Expr& count, const Expr& value) {
     return ReduceLanes(combiner, Reduce(combiner, step, count, value));
@@ -112,6 +112,10 @@ int LanesFor(const Nest& nest, const vm::Target& target) {
     if (IsFloat(node->dtype)) widest = std::max(widest, ByteSize(node->dtype));
   });
   return target.vector_bytes / widest;
+}
+
+Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lanes) {
+  return Broadcast(Widener(variable, first, lanes).Run(expr), lanes);
 }
 
 Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin) {

@@ -15,6 +15,9 @@ inline constexpr int kAccumulators = 4;
 // As many lanes as fill a register with the widest data that `nest` computes on.
 int LanesFor(const Nest& nest, const vm::Target& target);
 
+// `expr`, which has flat indices, for `lanes` successive values of `variable` from `first` on.
+Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lanes);
+
 // Runs `body`, which holds Lets, Stores and loops of those, for axis.extent values from `begin`: in
 // whole vectors, then in one masked vector. The iterations must be independent.
 Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin = 0);

@@ -70,11 +70,14 @@ class Load {
       if (!settings.params.empty()) Refuse("%s: params needs a script", source.settings.string());
       if (!settings.target.empty())
         Refuse("%s: a module has its target already", source.settings.string());
+      if (!settings.quantize.empty())
+        Refuse("%s: a module is compiled already, so it cannot be quantized",
+               source.settings.string());
       return OrRefuse(Module::Load(source.model));
     }
     if (source.model.extension() != ".onnx" && source.model.extension() != ".py")
       Refuse("%s: a model's file must end in .lmb, .onnx or .py", source.model.string());
-    CompileOptions options = {.dimensions = settings.dimensions};
+    CompileOptions options = {.dimensions = settings.dimensions, .quantize = settings.quantize};
     if (!settings.target.empty()) options.target = settings.target;
     if (!settings.params.empty()) {
       options.weights.emplace();

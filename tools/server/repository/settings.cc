@@ -54,6 +54,7 @@ const std::map<std::string, void (*)(const json&, Settings&)> kReaders = {
     {"function", [](const json& value, Settings& s) { s.function = value; }},
     {"params", [](const json& value, Settings& s) { s.params = value; }},
     {"target", [](const json& value, Settings& s) { s.target = value; }},
+    {"quantize", [](const json& value, Settings& s) { s.quantize = value; }},
     {"dimensions", ReadDimensions},
     {"max_batch_size", [](const json& value, Settings& s) { s.max_batch_size = Count(value, 0); }},
     {"max_batch_delay_seconds",

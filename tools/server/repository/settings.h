@@ -20,6 +20,7 @@ struct Settings {
   std::string function;
   std::string params;  // Relative to the settings' own file.
   std::string target;  // Empty for the compiler's default.
+  std::string quantize;
   std::map<std::string, DimensionRange> dimensions;
   int64_t max_batch_size = 0;  // 0 if requests are never joined.
   double max_batch_delay_seconds = 0;

@@ -33,6 +33,14 @@ const Atom& NodeView::StoredInput(int position) {
   return stored_inputs_[position];
 }
 
+Atom NodeView::ConvertAs(const std::string& type, Atoms inputs, std::optional<int64_t> opset) {
+  NodeView other(node_, opset.value_or(opset_), std::move(inputs), builder_, tracker_, narrow_,
+                 import_, assume_);
+  Atom result = (*FindConverter(type))(other);
+  read_attributes_.merge(other.read_attributes_);
+  return result;
+}
+
 Exprs NodeView::InputIntegers(int position) { return tracker_.Integers(Input(position)); }
 
 Expr NodeView::InputInteger(int position) {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/frontend/onnx/converters/narrow_values.h"
 #include "compiler/frontend/onnx/converters/tracker.h"
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/ir/graph/builder.h"
@@ -27,13 +28,14 @@ class NodeView {
 
   // An input that is left out is None. `node` has no references left among its attributes.
   NodeView(const Node& node, int64_t opset, Atoms inputs, Builder& builder, Tracker& tracker,
-           GraphImport import, Assumption assume)
+           NarrowValues& narrow, GraphImport import, Assumption assume)
       : node_(node),
         opset_(opset),
         stored_inputs_(inputs),
         inputs_(std::move(inputs)),
         builder_(builder),
         tracker_(tracker),
+        narrow_(narrow),
         import_(std::move(import)),
         assume_(std::move(assume)) {}
 
@@ -41,6 +43,7 @@ class NodeView {
   // Asks to rely on a `condition` that holds in nearly every call, to keep sizes simple. If this
   // returns true, the other calls take another path through the graph.
   bool TryAssuming(const Expr& condition) const { return assume_(condition); }
+  NarrowValues& narrow() const { return narrow_; }
   Builder& builder() const { return builder_; }
   Atom Call(std::string_view operator_name, Atoms arguments) const {
     return builder_.Call(operator_name, std::move(arguments));
@@ -56,6 +59,10 @@ class NodeView {
   // An input in its own dtype, even after that. A product widens its operands as it multiplies, so
   // its weights need no wide copy.
   const Atom& StoredInput(int position);
+
+  // Converts this node as one of another type, with these inputs and the same attributes.
+  Atom ConvertAs(const std::string& type, Atoms inputs,
+                 std::optional<int64_t> opset = std::nullopt);
 
   // An input's elements as int64 expressions, and the same for one that has a single element.
   Exprs InputIntegers(int position);
@@ -89,6 +96,7 @@ class NodeView {
   Atoms inputs_;
   Builder& builder_;
   Tracker& tracker_;
+  NarrowValues& narrow_;
   GraphImport import_;
   Assumption assume_;
   std::set<int> read_inputs_;
@@ -136,6 +144,8 @@ Converters GridConverters();
 Converters BlockConverters();
 Converters DetectionConverters();
 Converters QuantizationConverters();
+Converters QuantizedLayerConverters();
+Converters BlockQuantizationConverters();
 
 // The operator of that name, on the node's first `input_count` inputs.
 Convert Direct(const char* operator_name, int input_count);

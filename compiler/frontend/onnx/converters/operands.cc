@@ -33,6 +33,11 @@ Tensor InputOfShape(NodeView& node, int position, const Exprs& shape) {
   return input.Reshaped(shape);
 }
 
+Tensor BytesInput(NodeView& node, int position) {
+  if (node.Input(position).dtype() != DType::kUInt8) Fail("input ", position, " must be uint8");
+  return TensorInput(node, position);
+}
+
 int64_t CountAttribute(NodeView& node, const std::string& name, int64_t least,
                        std::optional<int64_t> fallback) {
   constexpr int64_t kMost = std::numeric_limits<int32_t>::max();

@@ -18,6 +18,8 @@ Tensor StoredInput(NodeView& node, int position);
 Tensor TensorInput(NodeView& node, int position);
 Tensor InputOfRank(NodeView& node, int position, int rank);
 Tensor InputOfShape(NodeView& node, int position, const Exprs& shape);
+// An input that must be uint8.
+Tensor BytesInput(NodeView& node, int position);
 
 // An attribute that counts something: at least `least`, and small enough to multiply safely.
 int64_t CountAttribute(NodeView& node, const std::string& name, int64_t least = 1,

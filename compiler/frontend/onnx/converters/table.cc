@@ -17,7 +17,7 @@ constexpr Converters (*kFamilies[])() = {
     FusedConverters,        FusedAttentionConverters, ConvolutionConverters,
     PoolingConverters,      NormalizationConverters,  ResizeConverters,
     GridConverters,         BlockConverters,          DetectionConverters,
-    QuantizationConverters,
+    QuantizationConverters, QuantizedLayerConverters, BlockQuantizationConverters,
 };
 
 }  // namespace

@@ -77,10 +77,8 @@ ExternalEntries EntriesOf(const file::Tensor& tensor) {
   return entries;
 }
 
-Atom ReadElements(const file::Tensor& tensor, const std::string& name,
-                  const ExternalData& external) {
-  const DType dtype = DTypeFromCode(tensor.data_type());
-  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+Atom ReadElements(const file::Tensor& tensor, DType dtype, const std::vector<int64_t>& shape,
+                  const std::string& name, const ExternalData& external) {
   if (tensor.data_location() == kExternalLocation) {
     const int64_t bytes = Stated(dtype, shape).byte_size();
     const auto [input, offset] = external.Find(EntriesOf(tensor), bytes);
@@ -112,8 +110,30 @@ Atom ReadElements(const file::Tensor& tensor, const std::string& name,
   }
 }
 
-Atom ReadTensor(const file::Tensor& tensor, const std::string& name, const ExternalData& external) {
-  Atom constant = ReadElements(tensor, name, external);
+Atom ReadNarrowBytes(const file::Tensor& tensor, const NarrowTensor& narrow,
+                     const std::string& name, const ExternalData& external) {
+  const int in_byte = 8 / narrow.type->bits;
+  const int64_t count = Stated(DType::kUInt8, narrow.shape).element_count();
+  Atom bytes = ReadElements(tensor, DType::kUInt8,
+                            {count / in_byte + (count % in_byte > 0 ? 1 : 0)}, name, external);
+  if (IsSigned(narrow.type->dtype)) {
+    const uint8_t signs = narrow.type->bits == 4 ? 0x88 : 0xaa;
+    for (uint8_t& byte :
+         std::span(static_cast<uint8_t*>(bytes.tensor().data()), bytes.tensor().element_count()))
+      byte ^= signs;
+  }
+  return bytes;
+}
+
+Atom ReadTensor(const file::Tensor& tensor, const std::string& name, const ExternalData& external,
+                NarrowTensors& narrow_tensors) {
+  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+  if (const NarrowTensor narrow = {FindNarrowType(tensor.data_type()), shape};
+      narrow.type != nullptr) {
+    return narrow_tensors.emplace(ReadNarrowBytes(tensor, narrow, name, external), narrow)
+        .first->first;
+  }
+  Atom constant = ReadElements(tensor, DTypeFromCode(tensor.data_type()), shape, name, external);
   if (const Value& value = constant.tensor(); value.dtype() == DType::kBool) {
     for (char& byte : std::span(static_cast<char*>(value.data()), value.element_count())) {
       byte = static_cast<char>(byte != 0);
@@ -122,7 +142,8 @@ Atom ReadTensor(const file::Tensor& tensor, const std::string& name, const Exter
   return constant;
 }
 
-Atom ReadValue(const file::Attribute& attribute, const ExternalData& external) {
+Atom ReadValue(const file::Attribute& attribute, const ExternalData& external,
+               NarrowTensors& narrow_tensors) {
   switch (attribute.type()) {
     case kFloat:
       return Atom::Float(attribute.f());
@@ -131,7 +152,7 @@ Atom ReadValue(const file::Attribute& attribute, const ExternalData& external) {
     case kString:
       return Atom::String(attribute.s());
     case kTensor:
-      return ReadTensor(attribute.t(), "", external);
+      return ReadTensor(attribute.t(), "", external, narrow_tensors);
     case kFloats: {
       Atoms fields;
       for (const float value : attribute.floats()) fields.push_back(Atom::Float(value));
@@ -175,6 +196,7 @@ class GraphReader {
   }
 
   const std::set<std::string>& initializer_names() const { return initializer_names_; }
+  const NarrowTensors& narrow_tensors() const { return narrow_tensors_; }
 
   Graph Read(file::Graph& stored) {
     if (stored.sparse_initializer_size() > 0) Fail("sparse initializers are not supported");
@@ -212,9 +234,10 @@ class GraphReader {
   }
 
  private:
-  Atom ReadWeight(const file::Tensor& stored) const {
+  Atom ReadWeight(const file::Tensor& stored) {
     const auto given = replacements_.find(stored.name());
-    if (given == replacements_.end()) return ReadTensor(stored, stored.name(), external_);
+    if (given == replacements_.end())
+      return ReadTensor(stored, stored.name(), external_, narrow_tensors_);
     const Value wanted =
         Stated(DTypeFromCode(stored.data_type()), {stored.dims().begin(), stored.dims().end()});
     const absl::StatusOr<Value> tensor = given->second.Owned();
@@ -232,7 +255,8 @@ class GraphReader {
     for (file::Attribute& entry : stored) {
       problems_.Attempt(kind, owner, [&] {
         Attribute attribute = {.reference = entry.ref_attr_name()};
-        if (attribute.reference.empty()) attribute.value = ReadValue(entry, external_);
+        if (attribute.reference.empty())
+          attribute.value = ReadValue(entry, external_, narrow_tensors_);
         if (entry.type() == kGraph && entry.has_g())
           attribute.graph = std::make_shared<Graph>(Read(*entry.mutable_g()));
         if (!attributes.emplace(entry.name(), std::move(attribute)).second)
@@ -260,6 +284,7 @@ class GraphReader {
 
   std::map<std::string, Value> replacements_;
   std::set<std::string> initializer_names_;
+  NarrowTensors narrow_tensors_;
   const ExternalData& external_;
   Problems& problems_;
 };
@@ -344,7 +369,8 @@ DType DTypeFromCode(int64_t code) {
     if (known == code) return dtype;
   }
   Fail("the element type ", code == kStringCode ? "string" : absl::StrCat("number ", code),
-       " is not supported; export with numbers of 8 bits or more, and floats of 16 or more");
+       FindNarrowType(code) != nullptr ? " is supported only in weights, casts and quantisation"
+                                       : " is not supported");
 }
 
 Model ReadModel(std::string_view bytes, const ExternalData& external,
@@ -361,7 +387,9 @@ Model ReadModel(std::string_view bytes, const ExternalData& external,
   std::map<std::string, Expr> labels;
   std::map<std::string, Atom> defaults;
   if (stored.ir_version() >= kFirstVersionWithDefaults) {
-    for (const Atom& weight : model.graph.weights) defaults.emplace(weight.text(), weight);
+    for (const Atom& weight : model.graph.weights) {
+      if (!reader.narrow_tensors().contains(weight)) defaults.emplace(weight.text(), weight);
+    }
   }
   for (const file::ValueInfo& input : stored.graph().input()) {
     if (const auto weight = defaults.extract(input.name())) {
@@ -375,6 +403,7 @@ Model ReadModel(std::string_view bytes, const ExternalData& external,
     model.functions.emplace(TypeName(function.domain(), function.name(), function.overload()),
                             reader.Read(function, model.opset));
   }
+  model.narrow_tensors = reader.narrow_tensors();
   model.initializer_names = reader.initializer_names();
   for (const auto& [name, tensor] : replacements) {
     if (!model.initializer_names.contains(name))

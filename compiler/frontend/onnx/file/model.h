@@ -12,8 +12,10 @@
 
 #include "compiler/frontend/onnx/file/external_data.h"
 #include "compiler/frontend/onnx/file/graph.h"
+#include "compiler/frontend/onnx/file/narrow_types.h"
 #include "compiler/frontend/onnx/file/problems.h"
 #include "compiler/ir/graph/nodes.h"
+#include "compiler/ir/graph/traverse.h"
 #include "limber/compile_options.h"
 
 namespace limber::compiler::onnx {
@@ -26,6 +28,9 @@ struct LocalFunction {
   Attributes defaults;
 };
 
+// By the constant that holds the bytes.
+using NarrowTensors = AtomMap<NarrowTensor>;
+
 struct Model {
   int64_t opset = 0;  // Of the default domain.
   Atoms inputs;       // Variables. Dimensions that share a label share a symbol.
@@ -34,6 +39,7 @@ struct Model {
   Graph graph;
   std::set<std::string> initializer_names = {};    // In every graph.
   std::map<std::string, LocalFunction> functions;  // By the type of the nodes that call them.
+  NarrowTensors narrow_tensors = {};
 };
 
 // Throws CompileError if `bytes` is not a model. A tensor or an input that cannot be used is added

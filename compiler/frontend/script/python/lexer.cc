@@ -12,8 +12,6 @@
 namespace limber::compiler::script {
 namespace {
 
-using Kind = Token::Kind;
-
 constexpr size_t kMaxScriptBytes = size_t{1} << 30;
 constexpr int kTabWidth = 8;
 
@@ -40,8 +38,8 @@ class Lexer {
     if (!brackets_.empty()) {
       FailAt(brackets_.back().location(), "this '", brackets_.back().text, "' is never closed");
     }
-    for (; indents_.size() > 1; indents_.pop_back()) tokens_.push_back(Start(Kind::kDedent));
-    tokens_.push_back(Start(Kind::kEnd));
+    for (; indents_.size() > 1; indents_.pop_back()) tokens_.push_back(Start(Token::Kind::kDedent));
+    tokens_.push_back(Start(Token::Kind::kEnd));
     return std::move(tokens_);
   }
 
@@ -53,7 +51,7 @@ class Lexer {
   bool LookingAt(std::string_view text) const {
     return std::string_view(source_).substr(position_).starts_with(text);
   }
-  Token Start(Kind kind) const { return {kind, "", line_, column_}; }
+  Token Start(Token::Kind kind) const { return {kind, "", line_, column_}; }
 
   char Advance() {
     const char c = source_[position_++];
@@ -77,18 +75,18 @@ class Lexer {
     const bool has_code = Peek() != '\n' && Peek() != '#';
     if (has_code) Indent(indent);
     while (!AtEnd() && (Peek() != '\n' || !brackets_.empty())) ReadToken();
-    if (has_code) tokens_.push_back(Start(Kind::kNewline));
+    if (has_code) tokens_.push_back(Start(Token::Kind::kNewline));
     Skip(1);
   }
 
   // The first line sets the margin, so a module cut from an indented file reads as it is.
   void Indent(int indent) {
     if (indents_.empty() || indent > indents_.back()) {
-      if (!indents_.empty()) tokens_.push_back(Start(Kind::kIndent));
+      if (!indents_.empty()) tokens_.push_back(Start(Token::Kind::kIndent));
       indents_.push_back(indent);
     }
     for (; indents_.size() > 1 && indent < indents_.back(); indents_.pop_back()) {
-      tokens_.push_back(Start(Kind::kDedent));
+      tokens_.push_back(Start(Token::Kind::kDedent));
     }
     if (indent != indents_.back()) {
       FailAt({line_, column_}, "this line's indentation matches no enclosing block");
@@ -104,7 +102,7 @@ class Lexer {
     } else if (c == '#') {
       while (Peek() != '\n') Advance();
     } else if (c == '"' || c == '\'') {
-      ReadString(Start(Kind::kString), /*is_raw=*/false);
+      ReadString(Start(Token::Kind::kString), /*is_raw=*/false);
     } else if (absl::ascii_isdigit(c) || (c == '.' && absl::ascii_isdigit(Peek(1)))) {
       StartsNumberedName() ? ReadName() : ReadNumber();
     } else if (IsNamePart(c)) {
@@ -122,13 +120,13 @@ class Lexer {
   }
 
   void ReadName() {
-    Token token = Start(Kind::kName);
+    Token token = Start(Token::Kind::kName);
     while (IsNamePart(Peek())) token.text += Advance();
     if (Peek() == '"' || Peek() == '\'') {
       const std::string prefix = absl::AsciiStrToLower(token.text);
       if (prefix == "f") FailAt(token.location(), "f-strings are not evaluated");
       if (prefix == "r") {
-        ReadString({Kind::kString, "", token.line, token.column}, /*is_raw=*/true);
+        ReadString({Token::Kind::kString, "", token.line, token.column}, /*is_raw=*/true);
         return;
       }
     }
@@ -137,7 +135,7 @@ class Lexer {
 
   // Takes whatever looks like part of a number. Evaluation refuses what is not one.
   void ReadNumber() {
-    Token token = Start(Kind::kNumber);
+    Token token = Start(Token::Kind::kNumber);
     const auto after_exponent = [&] {
       return token.text.ends_with('e') && !token.text.starts_with("0x");
     };
@@ -194,7 +192,7 @@ class Lexer {
   }
 
   void ReadSign() {
-    Token token = Start(Kind::kSign);
+    Token token = Start(Token::Kind::kSign);
     const auto* sign = std::ranges::find_if(kSigns, [&](auto text) { return LookingAt(text); });
     if (sign == std::end(kSigns)) {
       FailAt(token.location(), "unexpected character '", absl::CHexEscape(std::string(1, Peek())),

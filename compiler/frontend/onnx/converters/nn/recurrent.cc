@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "compiler/frontend/common/loops.h"
 #include "compiler/frontend/onnx/converters/operands.h"
+#include "compiler/ops/common/quantized.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {
@@ -19,7 +20,8 @@ enum Position : uint8_t {
   kBias,
   kLengths,
   kFirstState,
-  kPeepholes = 7
+  kPeepholes = 7,
+  kScales  // From here on, a scale and a zero point for each of the two weights.
 };
 
 using Activation = std::function<Tensor(const Tensor&)>;
@@ -105,6 +107,8 @@ struct Kind {
   int state_count;
   std::vector<std::string> activations;
   Tensors (*step)(const Cell& cell, const Tensor& input, const Tensors& states);
+  // Then the weights are stored transposed. The data stays in floats, which is only more exact.
+  bool is_quantized = false;
 };
 
 Tensors SimpleStep(const Cell& cell, const Tensor& input, const Tensors& states) {
@@ -151,7 +155,7 @@ class RecurrentLayer {
         direction_count_(direction_ == kBoth ? 2 : 1),
         batch_axis_(node.opset() >= 14 && node.Flag("layout", false) ? 0 : 1),
         input_(InputOfRank(node, kInput, 3).Swapped(1, batch_axis_).Wide()),
-        size_(InputOfRank(node, kRecurrence, 3).size(2)) {
+        size_(InputOfRank(node, kRecurrence, 3).size(kind.is_quantized ? 1 : 2)) {
     RequireFloat(input_);
     if (const std::optional<Atom> given = node.FindAttribute("hidden_size", Atom::Kind::kScalar)) {
       node.builder().RequireEqual(given->integer(), size_, "hidden_size must match the weights");
@@ -207,16 +211,26 @@ class RecurrentLayer {
     return InputOfShape(node_, position, shape).At(direction_axis, direction).Wide();
   }
 
+  // One direction's weights, as a matrix with `depth` rows and a column for each unit of each gate.
+  Tensor Weights(int position, int direction, const Expr& depth) {
+    const Expr width = size_ * kind_.gate_count;
+    if (!kind_.is_quantized) return Parameter(position, direction, {width, depth}).Swapped(0, 1);
+    const auto per_column = [&](int offset) {
+      const int which = kScales + 2 * (position - kWeights) + offset;
+      return Parameter(which, direction, node_.Input(which).rank() == 1 ? Exprs() : Exprs{width});
+    };
+    return Quantized{Parameter(position, direction, {depth, width}), per_column(0), per_column(1)}
+        .Decoded(input_.dtype());
+  }
+
   Cell MakeCell(int direction, const Tensor& bias) {
     const auto activations = activations_.begin() + direction * std::ssize(kind_.activations);
-    Cell cell = {
-        .node = node_,
-        .size = size_,
-        .recurrence =
-            Parameter(kRecurrence, direction, {size_ * kind_.gate_count, size_}).Swapped(0, 1),
-        .bias = bias,
-        .clip = OptionalFloat(node_, "clip"),
-        .activations = {activations, activations + std::ssize(kind_.activations)}};
+    Cell cell = {.node = node_,
+                 .size = size_,
+                 .recurrence = Weights(kRecurrence, direction, size_),
+                 .bias = bias,
+                 .clip = OptionalFloat(node_, "clip"),
+                 .activations = {activations, activations + std::ssize(kind_.activations)}};
     if (kind_.state_count == 2 && node_.HasInput(kPeepholes))
       cell.peepholes = Parameter(kPeepholes, direction, {size_ * 3});
     return cell;
@@ -233,8 +247,8 @@ class RecurrentLayer {
     const Expr width = size_ * kind_.gate_count;
     const Expr count = input_.size(0);
     const Tensor biases = Parameter(kBias, direction, {width * 2});
-    const Tensor weights = Parameter(kWeights, direction, {width, input_.size(2)});
-    const Tensor inputs = MatrixProduct(input_, weights.Swapped(0, 1)) + biases.Part(0, 0, width);
+    const Tensor inputs = MatrixProduct(input_, Weights(kWeights, direction, input_.size(2))) +
+                          biases.Part(0, 0, width);
     const Tensor bias = biases.Part(0, width, width);
     // What the loop captures becomes its parameter, so constant weights are read inside it, where
     // they can be folded and packed. Others are transposed once, before it.
@@ -285,6 +299,8 @@ Converters RecurrentConverters() {
       {"RNN", Layer({1, 1, {"Tanh"}, SimpleStep})},
       {"GRU", Layer({3, 1, {"Sigmoid", "Tanh"}, GatedStep})},
       {"LSTM", Layer({4, 2, {"Sigmoid", "Tanh", "Tanh"}, MemoryStep})},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       Layer({4, 2, {"Sigmoid", "Tanh", "Tanh"}, MemoryStep, true})},
   };
 }
 

@@ -58,11 +58,6 @@ int64_t WordBits(DType dtype) {
   return 8 * static_cast<int64_t>(ByteSize(dtype));
 }
 
-Tensor BytesInput(NodeView& node, int position) {
-  if (node.Input(position).dtype() != DType::kUInt8) Fail("input ", position, " must be uint8");
-  return TensorInput(node, position);
-}
-
 Atom Pack(NodeView& node) {
   const Tensor codes = BytesInput(node, 0).As(DType::kInt64);
   const int axis = NormalizeAxis(node.Int("axis", -1), codes.rank());
@@ -88,39 +83,6 @@ Atom Unpack(NodeView& node) {
   return codes.Part(-1, 0, count).Swapped(axis, -1).As(DType::kUInt8);
 }
 
-// The weights are decoded to floats, for an ordinary matrix product.
-Atom MatMulNBits(NodeView& node) {
-  enum Position : uint8_t { kInput, kCodes, kScales, kZeroPoints, kBias = 5 };
-  node.Ignore("accuracy_level");  // It only permits less precision.
-  RequireDefault(node, "weight_prepacked", 0);
-  const int64_t bits = node.Int("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) Fail("bits is ", bits, ", but must be 2, 4 or 8");
-  const int64_t depth = CountAttribute(node, "K");
-  const int64_t columns = CountAttribute(node, "N");
-  const int64_t block_size = CountAttribute(node, "block_size", 8);
-  const Expr blocks = CeilDivide(depth, block_size);
-  const Tensor x = StoredInput(node, kInput);
-  RequireFloat(x);
-  const DType wide = Widened(x.dtype());
-
-  Tensor zero_points = TensorOf(node.builder(), 1 << (bits - 1), wide);
-  if (node.HasInput(kZeroPoints)) {
-    Tensor given = TensorInput(node, kZeroPoints);
-    if (given.dtype() == DType::kUInt8) {
-      const Expr bytes = CeilDivide(blocks * bits, 8);
-      given = BitFields(given, bits).Reshaped({columns, bytes * (8 / bits)}).Part(1, 0, blocks);
-    }
-    zero_points = given.Reshaped({columns, blocks, 1}).As(wide);
-  }
-  const Tensor codes =
-      BitFields(BytesInput(node, kCodes), bits).Reshaped({columns, blocks, block_size});
-  const Tensor scales = TensorInput(node, kScales).Reshaped({columns, blocks, 1}).As(wide);
-  const Tensor weights =
-      ((codes.As(wide) - zero_points) * scales).Regrouped(2, {blocks * block_size});
-  const Tensor product = MatrixProduct(x, weights.Part(1, 0, depth).Swapped(0, 1).As(x.dtype()));
-  return node.HasInput(kBias) ? product + InputOfShape(node, kBias, {columns}) : product;
-}
-
 Atom DequantizePacked(NodeView& node) {
   const Exprs shape = ShapeAttribute(node, "shape");
   if (shape.empty()) Fail("shape is empty");
@@ -135,7 +97,6 @@ Converters NarrowCodeConverters() {
       {"Pack", Pack},
       {"Unpack", Unpack},
       {"DequantizePacked", DequantizePacked},
-      {"com.microsoft.MatMulNBits", Wide(MatMulNBits)},
   };
 }
 

@@ -27,11 +27,23 @@ Atom Mean(NodeView& node) {
   return node.Call("divide", {sum, Number(sum, static_cast<double>(node.AllInputs().size()))});
 }
 
-Atom CastTo(NodeView& node, DType dtype) {
-  // These two concern only 8-bit floats, which have no dtype.
-  node.Ignore("saturate");
-  node.Ignore("round_mode");
-  return Converted(node.builder(), node.Input(0), dtype);
+Atom CastTo(NodeView& node, const NarrowType* narrow, DType dtype) {
+  node.Ignore("round_mode");  // It concerns only a format that nothing can be rounded to.
+  const bool saturates = node.Flag("saturate", true);
+  const Tensor x = TensorInput(node, 0);
+  if (narrow != nullptr) return node.narrow().Converted(x, *narrow, saturates);
+  // A narrow tensor may be held in this very dtype, but the result is an ordinary one.
+  return node.narrow().TypeOf(x) != nullptr ? x.Apply("astype", {Atom::OfDType(dtype)})
+                                            : x.As(dtype);
+}
+
+Atom Cast(NodeView& node) {
+  const NarrowType* narrow = FindNarrowType(node.Int("to"));
+  return CastTo(node, narrow, narrow != nullptr ? narrow->dtype : DTypeFromCode(node.Int("to")));
+}
+
+Atom CastLike(NodeView& node) {
+  return CastTo(node, node.narrow().TypeOf(node.Input(1)), node.Input(1).dtype());
 }
 
 // Whether `tensor` is one constant, which `dtype` holds exactly.
@@ -112,8 +124,8 @@ Atom Clip(NodeView& node) {
 Converters ElementwiseConverters() {
   return {
       {"Identity", [](NodeView& node) { return node.Input(0); }},
-      {"Cast", [](NodeView& node) { return CastTo(node, DTypeFromCode(node.Int("to"))); }},
-      {"CastLike", [](NodeView& node) { return CastTo(node, node.Input(1).dtype()); }},
+      {"Cast", Cast},
+      {"CastLike", CastLike},
       {"Add", Direct("add", 2)},
       {"Sub", Direct("subtract", 2)},
       {"Mul", Direct("multiply", 2)},

@@ -1,0 +1,54 @@
+// Finds the narrow numbers behind a tensor, however a model spells their conversion, so that a
+// product can read those instead.
+
+#ifndef LIMBER_COMPILER_PASSES_COMMON_ENCODING_H_
+#define LIMBER_COMPILER_PASSES_COMMON_ENCODING_H_
+
+#include <optional>
+#include <string>
+
+#include "compiler/ir/graph/traverse.h"
+#include "compiler/ops/common/quantized.h"
+
+namespace limber::compiler {
+
+// Whether `value` is a constant, or is made from constants without repeating their elements.
+bool IsWeight(const Builder& builder, const Atom& value);
+
+// Whether `binding` only converts or rearranges codes. That is cheap enough to do at every use.
+bool IsDecoding(const Binding& binding);
+
+// The value of every element, if `tensor` is a constant that has only one.
+std::optional<double> UniformValue(const Tensor& tensor);
+
+// The scale and the zero point have rank 0, or the rank of the codes. `blocks` is never empty for
+// codes that have axes.
+struct Encoding : Quantized {
+  int bits = 0;             // If not 0, the codes are uint8 and use only so many bits.
+  std::string format = {};  // If not empty, the codes are the bits of these small floats.
+  DType dtype;              // What the decoded values are rounded to.
+
+  bool IsPlain() const { return !scale && !zero_point && bits == 0 && format.empty(); }
+  bool HasIntegerBytes() const;
+  // Whether the scale or the zero point changes along `axis`.
+  bool VariesAlong(int axis) const;
+  // The same values as uint8 codes. It needs integer bytes.
+  Encoding Unsigned() const;
+};
+
+class EncodingFinder {
+ public:
+  EncodingFinder(const Program& program, const Function& function);
+
+  // At worst, `x` is its own codes. This emits operators, which are dead if the result goes unused.
+  Encoding Find(const Tensor& x) const;
+
+ private:
+  std::optional<Encoding> Through(const Binding& binding, const Tensor& x) const;
+
+  AtomSet overwritten_;
+};
+
+}  // namespace limber::compiler
+
+#endif  // LIMBER_COMPILER_PASSES_COMMON_ENCODING_H_

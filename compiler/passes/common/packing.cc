@@ -1,0 +1,57 @@
+// Packing moves elements, so it can be done to the codes and the scales before they are decoded.
+
+#include "compiler/passes/common/packing.h"
+
+#include "compiler/ops/common/support.h"
+
+namespace limber::compiler {
+namespace {
+
+Tensor Pack(const Tensor& matrix, const PanelShape& panels) {
+  Builder& builder = matrix.builder();
+  const Atom& atom = matrix;
+  return {builder, builder.Call("packed.pack",
+                                {atom, Atom::Scalar(panels.width), Atom::Scalar(panels.group)}, {},
+                                atom.text())};
+}
+
+Tensor Values(const Encoding& weights, Quantized parts) {
+  if (!weights.format.empty())
+    parts.codes = parts.codes.Apply("quantized.from_bits", {Atom::String(weights.format)});
+  return parts.scale || parts.zero_point ? parts.Decoded(weights.dtype) : parts.codes;
+}
+
+}  // namespace
+
+Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width) {
+  Exprs shape = values.shape();
+  shape.back() = weights.codes.size(-1);
+  const Tensor spread = weights.blocks.back() == 1 || values.size(-1).IsLiteral(1)
+                            ? values
+                            : values.Taken(-1, Positions(values.builder(), shape.back()) /
+                                                   Expr(weights.blocks.back()));
+  return Pack(spread.shape() == shape ? spread : spread.Apply("broadcast_to", {Atom::Shape(shape)}),
+              {width});
+}
+
+Tensor Packed(const Encoding& weights, const PanelShape& panels) {
+  const int64_t block = weights.blocks.end()[-2];
+  const bool has_blocks = weights.VariesAlong(-2);
+  if (has_blocks && block % panels.group != 0) return Pack(Values(weights, weights), panels);
+  Quantized packed = {Pack(weights.codes, panels)};
+  if (weights.bits != 0) {
+    packed.codes = SplitBytes(JoinBytes(packed.codes, weights.bits, -2), weights.bits, -2,
+                              packed.codes.size(-2));
+  }
+  const auto parameter = [&](const std::optional<Tensor>& values) {
+    return values && values->rank() > 0 ? PackedParameter(weights, *values, panels.width) : values;
+  };
+  packed.scale = parameter(weights.scale);
+  packed.zero_point = parameter(weights.zero_point);
+  packed.blocks.assign(weights.blocks.begin(), weights.blocks.end() - 2);
+  packed.blocks.insert(packed.blocks.end(),
+                       {1, has_blocks ? block / panels.group : 1, panels.group});
+  return Values(weights, packed);
+}
+
+}  // namespace limber::compiler

@@ -1,0 +1,25 @@
+// Lays weights out in panels. The codes stay as narrow as they were, and fold-constants does the
+// work.
+
+#ifndef LIMBER_COMPILER_PASSES_COMMON_PACKING_H_
+#define LIMBER_COMPILER_PASSES_COMMON_PACKING_H_
+
+#include "compiler/passes/common/encoding.h"
+
+namespace limber::compiler {
+
+struct PanelShape {
+  int64_t width;
+  int64_t group = 1;
+};
+
+// R.packed.pack of the matrices that `weights` decodes to, or of narrower numbers with the same
+// values. What is left to decode at run time is fused into its reader.
+Tensor Packed(const Encoding& weights, const PanelShape& panels);
+
+// A scale or a zero point of `weights`, packed without groups.
+Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width);
+
+}  // namespace limber::compiler
+
+#endif  // LIMBER_COMPILER_PASSES_COMMON_PACKING_H_

@@ -1,0 +1,262 @@
+// Each block of the depth is summed from zero, in order, and then added to the blocks before it.
+// That rounds less than one long sum, and doesn't depend on the number of rows or of threads.
+
+#include "compiler/schedule/cpu/rows_kernel.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "compiler/analysis/flatten.h"
+#include "compiler/ir/loop/traverse.h"
+#include "compiler/schedule/cpu/vectorize.h"
+
+namespace limber::compiler {
+namespace {
+
+// Steps in one pass of the loop. With more, LLVM spills the sums of the widest tile.
+int Unroll(const Tile& tile, const BlockProduct& product) {
+  constexpr int kMost = 8;
+  if (product.spans) return std::gcd(product.spans->steps, kMost);
+  if (tile.columns / tile.lanes <= 2 && !product.crossing) return kMost;
+  return tile.group > 1 ? 4 : 2;
+}
+
+Expr At(const Expr& expr, const ExprMap<Expr>& values) {
+  return Simplify(Flatten(Substitute(expr, values), {}));
+}
+
+// A tile of sums. Every index into it is a literal, so LLVM keeps it in registers.
+struct Sums {
+  Sums(const Tile& tile, int rows, DType dtype)
+      : lanes(tile.lanes * ByteSize(tile.dtype) / ByteSize(dtype)),
+        count(rows * tile.columns / tile.lanes),
+        buffer(MakeBuffer("registers", dtype, {count, lanes})) {}
+
+  Expr In(const Buffer& memory, int vector) const {
+    return Load(memory, {Ramp(vector * lanes, 1, lanes)});
+  }
+  Expr operator[](int vector) const { return In(buffer, vector); }
+
+  Body Each(absl::FunctionRef<Store(int)> store) const {
+    Body body;
+    for (int vector = 0; vector < count; ++vector) body.push_back({store(vector)});
+    return body;
+  }
+
+  Body Cleared() const {
+    Body body = {{Allocate{buffer}}};
+    Append(body, Each([&](int i) {
+             return Store{(*this)[i], Broadcast(Integer(buffer->dtype, 0), lanes)};
+           }));
+    return body;
+  }
+
+  int lanes;
+  int count;
+  Buffer buffer;
+};
+
+class RowsKernel {
+ public:
+  RowsKernel(const Microkernel& in, int rows) : in_(in), tile_(in.tile), rows_(rows) {
+    for (int row = 0; row < rows; ++row) starts_.push_back(Variable("start", DType::kInt64));
+  }
+
+  PrimFunc Build(std::string name) const {
+    const Sums totals(tile_, rows_, tile_.dtype);
+    Body body = totals.Cleared();
+    for (int row = 0; row < rows_; ++row) {
+      body.push_back(
+          {Let{starts_[row], in_.lists_rows ? Load(in_.offsets, {row}) : row * in_.row_stride}});
+    }
+    body.push_back({For{pass_, in_.passes(),
+                        in_.spans ? Span(totals) : Steps(totals, pass_ * in_.unroll, true)}});
+    if (!in_.spans) {
+      const Expr extra = Symbol("extra");
+      body.push_back({For{extra, FloorModulo(in_.depth, in_.unroll),
+                          Step(totals, in_.passes() * in_.unroll + extra)}});
+    }
+    const auto stored = [&](int i) { return totals.In(in_.sums, i); };
+    body.push_back({If{in_.accumulates,
+                       totals.Each([&](int i) { return Store{stored(i), stored(i) + totals[i]}; }),
+                       totals.Each([&](int i) { return Store{stored(i), totals[i]}; })}});
+    return in_.Helper(std::move(name), {first_row_, ahead_}, std::move(body));
+  }
+
+ private:
+  int vectors() const { return tile_.columns / tile_.lanes; }
+
+  Stmt PrefetchLine(int line) const {
+    return {Prefetch{Load(ahead_, {(pass_ * in_.prefetches() + line) * in_.ahead_step})}};
+  }
+
+  Body Span(const Sums& totals) const {
+    const Sums dots(tile_, rows_, DType::kInt32);
+    Body body = dots.Cleared();
+    for (int line = 0; line < in_.prefetches(); ++line) body.push_back(PrefetchLine(line));
+    if (const int parts = in_.spans->steps / in_.unroll; parts > 1) {
+      const Expr part = Symbol("part");
+      body.push_back({For{part, parts, Steps(dots, part * in_.unroll, false)}});
+    } else {
+      Append(body, Steps(dots, 0, false));
+    }
+    Append(body, totals.Each([&](int i) {
+      const ProductCounters& at = Counters();
+      const Expr scalar =
+          At(in_.spans->term, {{at.span, pass_}, {at.row, first_row_ + i / vectors()}});
+      const Expr term = Substitute(
+          InLanes(scalar, at.lane, i % vectors() * tile_.lanes, tile_.lanes), {{at.dot, dots[i]}});
+      return Store{totals[i], term.Is(ExprKind::kMultiply)
+                                  ? Apply(ExprKind::kFma, {term[0], term[1], totals[i]})
+                                  : totals[i] + term};
+    }));
+    return body;
+  }
+
+  Body Steps(const Sums& sums, const Expr& first, bool prefetches) const {
+    const Sums shorts(tile_, rows_, DType::kInt16);
+    Body body = in_.sums_in_16_bits ? shorts.Cleared() : Body();
+    for (int i = 0; i < in_.unroll; ++i) {
+      for (int line = i; prefetches && line < in_.prefetches(); line += in_.unroll)
+        body.push_back(PrefetchLine(line));
+      Append(body, Step(in_.sums_in_16_bits ? shorts : sums, first + i));
+    }
+    if (!in_.sums_in_16_bits) return body;
+    const Expr ones = Broadcast(Integer(DType::kInt16, 1), shorts.lanes);
+    Append(body, sums.Each([&](int i) { return Store{sums[i], Dot(sums[i], ones, shorts[i])}; }));
+    return body;
+  }
+
+  Body Step(const Sums& sums, const Expr& step) const {
+    Body body;
+    // A bfloat16 that had a name would be widened.
+    const auto named = [&](const char* name, const Expr& value) {
+      if (value->dtype == DType::kBFloat16) return value;
+      Expr variable = Variable(name, value->dtype, value->lanes);
+      body.push_back({Let{variable, value}});
+      return variable;
+    };
+    const ProductCounters& at = Counters();
+    const int group = tile_.group;
+    const int lanes = tile_.lanes * group;
+    const auto read_panel = [&](const Expr& expr) {
+      const Expr panel = At(expr, {{at.step, step}, {at.span, pass_}});
+      Exprs weights;
+      for (int i = 0; i < vectors(); ++i)
+        weights.push_back(named("right", InLanes(panel, at.lane, i * lanes, lanes)));
+      return weights;
+    };
+    const auto read_left = [&](const Expr& index) {
+      const Expr first = Load(in_.left, {group > 1 ? Ramp(index, 1, group) : index});
+      return named("factor", group > 1 ? Repeated(first, lanes) : Broadcast(first, lanes));
+    };
+    const Exprs right = read_panel(in_.panel);
+    const Exprs right2 = in_.crossing ? read_panel(in_.crossing->panel) : Exprs();
+    const Expr steps_before = in_.spans ? pass_ * in_.spans->steps + step : step;
+    const Expr offset = steps_before * (in_.is_dense ? group : in_.depth_stride);
+    for (int row = 0; row < rows_; ++row) {
+      const Expr index = starts_[row] + offset;
+      const Expr left = read_left(index);
+      const Expr left2 = in_.crossing ? read_left(index + in_.crossing->gap) : left;
+      for (int i = 0; i < vectors(); ++i) {
+        const Expr sum = sums[row * vectors() + i];
+        body.push_back({Store{sum, in_.crossing ? Dot(sum, left + right2[i], left2 + right[i])
+                                                : Accumulated(sum, left, right[i])}});
+      }
+    }
+    return body;
+  }
+
+  Expr Accumulated(const Expr& sum, const Expr& left, const Expr& right) const {
+    if (tile_.group > 1) return Dot(sum, left, right);
+    return IsFloat(sum->dtype) ? Apply(ExprKind::kFma, {left, right, sum}) : left * right + sum;
+  }
+
+  const Microkernel& in_;
+  const Tile& tile_;
+  int rows_;
+  Exprs starts_;  // Of each row of the left operand.
+  Expr pass_ = Symbol("pass");
+  Expr first_row_ = Symbol("first_row");
+  Buffer ahead_ = MakeBuffer("ahead", in_.weights->dtype, {});
+};
+
+}  // namespace
+
+Microkernel::Microkernel(const Tile& tile, const BlockProduct& product)
+    : tile(tile),
+      lists_rows(product.lists_rows),
+      is_dense(product.depth_stride.IsLiteral(1)),
+      unroll(Unroll(tile, product)),
+      sums_in_16_bits(product.short_steps >= unroll),
+      left(MakeBuffer("left", product.left->dtype, {})),
+      sums(MakeBuffer("sums", tile.dtype, {})),
+      panel(Capture(product.panel)),
+      spans(product.spans) {
+  if (spans) spans->term = Capture(spans->term);
+  if (product.crossing) {
+    crossing = {Variable("gap", DType::kInt64), Capture(product.crossing->panel)};
+    captured.emplace_back(crossing->gap);
+    captured_values.push_back(product.crossing->gap);
+  }
+  const ProductCounters& at = Counters();
+  Visit(panel, [&](const Expr& node) {
+    if (!node.Is(ExprKind::kLoad)) return;
+    const ExprMap<Expr> next = {{at.step, spans ? 0 : unroll}, {at.span, 1}, {at.lane, 0}};
+    const int64_t elements = At(node[0], next).AsInteger().value_or(0);
+    if (weights != nullptr &&
+        elements * ByteSize(node->dtype) <= weights_in_pass * ByteSize(weights->dtype))
+      return;
+    weights = node->buffer;
+    weights_in_pass = crossing ? 2 * elements : elements;
+  });
+}
+
+// Each load becomes a buffer that starts where the counters are 0. Products of other sizes then
+// have the same expressions, and share their helpers.
+Expr Microkernel::Capture(const Expr& outside) {
+  const ProductCounters& at = Counters();
+  const ExprMap<Expr> origin = {{at.step, 0}, {at.lane, 0}, {at.row, 0}, {at.span, 0}, {at.dot, 0}};
+  const Expr inside = Replace(outside, [&](const Expr& node) -> std::optional<Expr> {
+    if (!node.Is(ExprKind::kLoad)) return std::nullopt;
+    const Expr first = At(node[0], origin);
+    const Buffer buffer = MakeBuffer("operand", node->dtype, {});
+    captured.emplace_back(buffer);
+    captured_values.push_back(Load(node->buffer, {first}));
+    return Load(buffer, {Simplify(node[0] - first)});
+  });
+  ExprMap<Expr> parameters;
+  for (const Expr& variable : FreeVariables(inside)) {
+    if (origin.contains(variable)) continue;
+    const Expr parameter = variable->is_size ? Symbol("value") : Variable("value", variable->dtype);
+    parameters.emplace(variable, parameter);
+    captured.emplace_back(parameter);
+    captured_values.push_back(variable);
+  }
+  return Substitute(inside, parameters);
+}
+
+int Microkernel::prefetches() const {
+  constexpr int64_t kMost = 16;
+  return static_cast<int>(
+      std::clamp<int64_t>(weights_in_pass * ByteSize(weights->dtype) / kCacheLine / 2, 1, kMost));
+}
+
+PrimFunc Microkernel::Helper(std::string name, const std::vector<KernelParameter>& more,
+                             Body body) const {
+  PrimFunc helper{std::move(name),
+                  {left, lists_rows ? KernelParameter(offsets) : row_stride, depth_stride, sums,
+                   depth, accumulates, ahead_step},
+                  std::move(body)};
+  helper.parameters.insert(helper.parameters.end(), captured.begin(), captured.end());
+  helper.parameters.insert(helper.parameters.end(), more.begin(), more.end());
+  helper.is_scheduled = helper.is_helper = true;
+  return helper;
+}
+
+PrimFunc Microkernel::ForRows(std::string name, int rows) const {
+  return RowsKernel(*this, rows).Build(std::move(name));
+}
+
+}  // namespace limber::compiler

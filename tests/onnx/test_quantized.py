@@ -114,7 +114,8 @@ def test_a_network_of_quantise_and_dequantise_pairs(dtype, tmp_path):
 def test_dynamic_quantisation(dtype, tmp_path):
     body = """q, s, z = DynamicQuantizeLinear(x) a = MatMulInteger(q, w, z, wz)
         b = ms.MatMulIntegerToFloat(q, w, s, ws, z, wz, bias)
-        c = ms.DynamicQuantizeMatMul(x, w, ws, wz, bias) d = ConvInteger<pads = [1, 1]>(q, k, z, kz)"""
+        c = ms.DynamicQuantizeMatMul(x, w, ws, wz, bias)
+        d = ConvInteger<pads = [1, 1]>(q, k, z, kz)"""
     weights = {"w": codes(128, 96, dtype=dtype), "wz": codes(96, dtype=dtype), "ws": scales(96)}
     weights |= {"bias": floats(96), "k": codes(80, 9, 3), "kz": codes()}
     Model(tmp_path, {"x": floats(2, 9, 128)}, "a b c d", body, **weights).agrees()

@@ -94,6 +94,7 @@ constexpr Pass kPasses[] = {
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
     {"winograd", Role::kOptimisation, OnAnyTarget<UseWinograd>},
     {"choose-layout", Role::kOptimisation, ForTarget<ChooseLayout>},
+    {"share-weights", Role::kOptimisation, OnAnyTarget<ShareWeights>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"fuse-attention", Role::kOptimisation, OnAnyTarget<FuseAttention>},
     {"fuse", Role::kOptimisation, OnAnyTarget<Fuse>},

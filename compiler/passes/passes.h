@@ -63,6 +63,10 @@ void UseWinograd(Program& program);
 // Packs the weights of matrix products and convolutions for the target.
 void ChooseLayout(Program& program, const vm::Target& target);
 
+// Tied embeddings are read from the panels of their product, and each reader decodes its own
+// weights.
+void ShareWeights(Program& program);
+
 // A softmax between two matrix products, with all that leads up to it, becomes one `fused` group.
 void FuseAttention(Program& program);
 

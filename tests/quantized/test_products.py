@@ -196,3 +196,11 @@ def test_each_target_gets_its_instruction(target, dtype, instruction, tmp_path):
     listing = subprocess.check_output(["objdump", "-d", tmp_path / "code.o"], text=True)
     assert re.search(instruction, listing)
     assert "pmaddubsw" not in listing  # It saturates, on whole bytes.
+
+
+def test_steps_that_wrap_are_multiplied_as_they_wrapped(tmp_path):
+    program = Program(5)
+    x, zero = program.input(("n", 64), "uint8"), program.weight(np.uint8(7))
+    weights = program.weight(program.codes((64, 64), "int8"))
+    wrapped = f'R.quantized.decode({x}, None, {zero}, None, "int8")'
+    program.check(f'R.matmul({wrapped}, {weights}, "int32")', tmp_path, "native", [3])

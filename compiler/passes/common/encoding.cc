@@ -52,12 +52,23 @@ std::optional<Tensor> ReadParameter(Builder& builder, const Atom& given, int ran
   return values.Reshaped(shape);
 }
 
+// Whether `dtype` holds every difference of a code and a zero point, without wrapping.
+bool HoldsSteps(DType dtype, const Encoding& codes, const std::optional<Tensor>& zero) {
+  if (IsFloat(dtype)) return true;
+  if (!zero) return Widens(codes.codes.dtype(), dtype);
+  const double value = UniformValue(*zero).value_or(-1);
+  const bool are_small = codes.bits > 0 && value >= 0 && value < (1 << codes.bits);
+  return IsSigned(dtype) &&
+         (are_small || (Widens(codes.codes.dtype(), dtype) && Widens(zero->dtype(), dtype)));
+}
+
 std::optional<Encoding> Decoded(Encoding inner, const Binding& decode) {
   const int rank = inner.codes.rank();
   Builder& builder = inner.codes.builder();
   std::optional<Tensor> zero = ReadParameter(builder, decode.arguments[2], rank);
   if (zero && UniformValue(*zero) == 0) zero.reset();
   if (inner.scale || (inner.zero_point && inner.zero_point->rank() > 0)) return std::nullopt;
+  if (!HoldsSteps(decode.variable.dtype(), inner, zero)) return std::nullopt;
   // Signed codes of a few bits are stored unsigned, with a zero point of their own.
   if (zero && inner.zero_point) {
     if (ByteSize(zero->dtype()) > 1 || ByteSize(inner.zero_point->dtype()) > 1) return std::nullopt;

@@ -2,6 +2,7 @@
 // formats, the data of each product is rounded too, with scales that come from one row or one image
 // alone. The result is an ordinary program, which integer-products then makes fast.
 
+#include <bit>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -36,6 +37,36 @@ Quantized ToNibbles(const Tensor& rows) {
           zero_point, BlocksAlong(-1, kBlock, rows.rank())};
 }
 
+// Sylvester's Hadamard matrix, whose elements are `value` or its negative.
+Tensor Hadamard(Builder& builder, DType dtype, int64_t size, double value) {
+  std::vector<double> elements;
+  for (unsigned row = 0; row < size; ++row) {
+    for (unsigned column = 0; column < size; ++column)
+      elements.push_back(std::popcount(row & column) % 2 == 0 ? value : -value);
+  }
+  return ConstantVector(builder, dtype, elements).Reshaped({size, size});
+}
+
+// A few channels of a transformer's data are far larger than the rest, which one scale would then
+// round coarsely. Mixing each block of a row spreads them out. It is undone by mixing the weights.
+Tensor MixedData(const Tensor& x) {
+  const Tensor blocks = x.Regrouped(1, {FloorDivide(x.size(-1), kBlock), kBlock});
+  return MatrixProduct(blocks, Hadamard(x.builder(), x.dtype(), kBlock, 1)).Reshaped(x.shape());
+}
+
+// The inverse of MixedData. Its matrix is the Kronecker product of two that are quicker to fold.
+Tensor MixedWeights(const Tensor& rows) {
+  constexpr int64_t kInner = 8;
+  constexpr int64_t kOuter = kBlock / kInner;
+  const auto matrix = [&](int64_t size) {
+    return Hadamard(rows.builder(), rows.dtype(), size, 1.0 / static_cast<double>(size));
+  };
+  const Tensor blocks = rows.Reshaped({FloorDivide(Product(rows.shape()), kBlock), kOuter, kInner});
+  return matrix(kOuter)
+      .Apply("matmul", {blocks.Apply("matmul", {matrix(kInner)})})
+      .Reshaped(rows.shape());
+}
+
 class Quantizer {
  public:
   Quantizer(Builder& builder, Binding binding, const EncodingFinder& finder, Precision precision)
@@ -57,24 +88,36 @@ class Quantizer {
         Simplify(compiler::Product(atom.shape())).AsInteger() < kFewestElements) {
       return std::nullopt;
     }
-    const Tensor weight(builder_, atom);
-    const Encoding given = finder_.Find(weight);
+    const Encoding given = finder_.Find({builder_, atom});
     const int least_bytes = precision_ == Precision::kBFloat16 ? 4 : 2;
-    return given.IsPlain() && ByteSize(given.codes.dtype()) >= least_bytes ? std::optional(weight)
-                                                                           : std::nullopt;
+    const bool is_wide =
+        IsFloat(given.codes.dtype()) && ByteSize(given.codes.dtype()) >= least_bytes;
+    return given.IsPlain() && is_wide ? std::optional(given.codes) : std::nullopt;
   }
 
   bool HasBlocks(const Expr& depth) const {
     return precision_ == Precision::kInt4 && depth->integer % kBlock == 0;
   }
+  bool IsMixed(const Expr& depth) const {
+    return precision_ == Precision::kInt8 && depth->integer % kBlock == 0;
+  }
 
   // Tied tables and products are both rounded by this, and so stay equal.
   Tensor RoundedRows(const Tensor& rows) const {
     if (precision_ == Precision::kBFloat16) return rows.As(DType::kBFloat16).Wide();
-    const Quantized rounded = HasBlocks(rows.size(-1))
-                                  ? ToNibbles(rows.Wide())
-                                  : ToSignedBytes(rows.Wide(), Atom::Scalar(-1));
-    return rounded.Decoded(DType::kFloat32);
+    if (HasBlocks(rows.size(-1))) return ToNibbles(rows.Wide()).Decoded(DType::kFloat32);
+    const Tensor values = IsMixed(rows.size(-1)) ? MixedWeights(rows) : rows;
+    return ToSignedBytes(values.Wide(), Atom::Scalar(-1)).Decoded(DType::kFloat32);
+  }
+
+  Tensor RoundedData(const Tensor& x) const {
+    if (precision_ == Precision::kBFloat16) return x;
+    const Expr depth = x.size(-1);
+    const Atom row = Atom::Scalar(-1);
+    return (HasBlocks(depth) ? ToBlocksOfBytes(x, kBlock)
+            : IsMixed(depth) ? ToSignedBytes(MixedData(x), row)
+                             : ToUnsignedBytes(x, row))
+        .Decoded(DType::kFloat32);
   }
 
   Atom With(const Tensor& data, const Tensor& weights) {
@@ -97,14 +140,9 @@ class Quantizer {
     if (!weights || !ComputesInFloat32() || weights->rank() < 2 ||
         weights->size(-2)->integer < kShortestSum)
       return std::nullopt;
-    Tensor x = Tensor(builder_, binding_.arguments[0]).Wide();
-    if (precision_ != Precision::kBFloat16) {
-      const Tensor rows = x.Regrouped(1, {weights->size(-2)});
-      x = (HasBlocks(weights->size(-2)) ? ToBlocksOfBytes(rows, kBlock)
-                                        : ToUnsignedBytes(rows, Atom::Scalar(-1)))
-              .Decoded(DType::kFloat32);
-    }
-    return With(x, RoundedRows(weights->Swapped(-1, -2)).Swapped(-1, -2));
+    const Tensor x =
+        Tensor(builder_, binding_.arguments[0]).Wide().Regrouped(1, {weights->size(-2)});
+    return With(RoundedData(x), RoundedRows(weights->Swapped(-1, -2)).Swapped(-1, -2));
   }
 
   std::optional<Atom> Convolution(const ConvolutionCall& call) {
@@ -129,9 +167,9 @@ class Quantizer {
         table->size(1)->integer < kShortestSum || table->size(0)->integer < kFewestRows) {
       return std::nullopt;
     }
-    return RoundedRows(*table)
-        .Apply("take", {binding_.arguments.begin() + 1, binding_.arguments.end()})
-        .As(table->dtype());
+    const Tensor rows = RoundedRows(*table).Apply(
+        "take", {binding_.arguments.begin() + 1, binding_.arguments.end()});
+    return (IsMixed(table->size(1)) ? MixedData(rows) : rows).As(binding_.variable.dtype());
   }
 
   Builder& builder_;

@@ -13,9 +13,9 @@ option(LIMBER_SERVER "Build the server" ON)
 option(LIMBER_PYTHON "Build the Python extension" OFF)
 option(LIMBER_BATCHES "Compile several sources at a time" ON)
 option(LIMBER_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
-option(LIMBER_SANITIZE_COMPILER "With LIMBER_SANITIZE, instrument the compiler too" ON)
 option(LIMBER_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(LIMBER_FUZZ "Instrument for libFuzzer, with the sanitizers" OFF)
+set(LIMBER_COMPILER_ARCHIVE "" CACHE FILEPATH "Another build's liblimber_compiler.a, to use as it is")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -41,9 +41,8 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
                     -Wno-sign-compare -fno-semantic-interposition)
 if(LIMBER_SANITIZE OR LIMBER_FUZZ)
   # The `function` check reads a signature before each callee, which generated kernels lack.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all
-                 -fno-omit-frame-pointer -gline-tables-only)
-  add_compile_options(${sanitizers})
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=function
+                      -fno-sanitize-recover=all -fno-omit-frame-pointer -gline-tables-only)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(LIMBER_FUZZ)
@@ -171,7 +170,13 @@ precompile(limber_compiler)
 
 # limber/compiler.h: the one place where the compiler and the runtime meet.
 find_sources(api_sources compiler/api/*.cc)
-add_public_library(compiler ${api_sources} $<TARGET_OBJECTS:limber_compiler>)
+add_public_library(compiler ${api_sources})
+if(LIMBER_COMPILER_ARCHIVE)
+  target_link_libraries(compiler PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${LIMBER_COMPILER_ARCHIVE}>")
+  add_dependencies(compiler generated_headers)
+else()
+  target_sources(compiler PRIVATE $<TARGET_OBJECTS:limber_compiler>)
+endif()
 target_link_libraries(compiler PUBLIC runtime
                       PRIVATE protobuf::libprotobuf-lite LLVM PkgConfig::XXHASH Threads::Threads)
 
@@ -196,15 +201,6 @@ find_sources(protocol_sources tools/server/protocol/*.cc)
 add_library(limber_protocol STATIC ${protocol_sources})
 target_link_libraries(limber_protocol PUBLIC runtime PRIVATE simdjson::simdjson ZLIB::ZLIB)
 optimize(limber_protocol 1)
-
-# Without the sanitizers, these compile as in the ordinary build, and so ccache has them.
-if(LIMBER_SANITIZE AND NOT LIMBER_SANITIZE_COMPILER)
-  foreach(target limber_compiler limber_commands)
-    get_target_property(options ${target} COMPILE_OPTIONS)
-    list(REMOVE_ITEM options ${sanitizers})
-    set_property(TARGET ${target} PROPERTY COMPILE_OPTIONS ${options})
-  endforeach()
-endif()
 
 if(LIMBER_SERVER)
   add_subdirectory(tools/server)

@@ -247,3 +247,32 @@ def test_parameters_that_do_not_fit_name_their_node(body, words, tmp_path):
     weights = {"w": codes(4, 32), "s": scales(4), "m": scales(4, 2), "i": np.array([1])}
     message = Model(tmp_path, {"x": floats(1, 64)}, "y", f"[culprit] {body}", **weights).refusal()
     assert "culprit" in message and words in message
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "w", "s"),
+    [
+        ("<axis = 1, block_size = 32>(w, s) y = MatMul(x, v)", (3, 128), (128, 96), (128, 3)),
+        ("<axis = 1, block_size = 8>(w, s) y = MatMul(x, v)", (9, 128), (128, 96), (128, 12)),
+        ("<axis = 1>(w, s) u = Slice(v, a, b, a) y = MatMul(x, u)", (3, 128), (128, 96), (96,)),
+        ("<axis = 0>(w, s) y = Conv<group = 2>(x, v)", (1, 64, 5), (64, 32, 3), (64,)),
+        ("<axis = 1>(w, s) y = ConvTranspose<strides = [2]>(x, v)", (1, 64, 5), (64, 48, 2), (48,)),
+    ],
+)
+def test_weights_stay_narrow_when_rearranged(body, x, w, s, tmp_path):
+    weights = {
+        "w": codes(*w, dtype="int8"),
+        "s": scales(*s),
+        "a": np.array([1]),
+        "b": np.array([65]),
+    }
+    Model(
+        tmp_path, {"x": floats(*x)}, "y", f"v = DequantizeLinear{body}", **weights
+    ).agrees().stays_small()
+
+
+def test_arithmetic_on_narrow_weights_is_done_once(tmp_path):
+    steps = " ".join(f"v{i + 1} = Add(v{i}, v{i})" for i in range(40))
+    body = f"v0 = Cast<to = 1>(w) {steps} y = Gather(v40, ids)"
+    model = Model(tmp_path, {"ids": np.array([3])}, "y", body, w=floats(64, 64).astype("float16"))
+    assert "add" not in limber("opt", model.agrees().path, "--passes", "decompose,fold-constants")

@@ -76,3 +76,19 @@ def test_the_profile_charges_integer_work_to_its_product(source):
     kernels = report.partition("\nkernel")[2].partition("\n\n")[0].splitlines()
     rates = [line.split()[5] for line in kernels if "matmul" in line.split()[0]]
     assert rates and all(float(rate) > 0 for rate in rates)
+
+
+def test_tables_of_sines_and_of_masks_are_left_exact(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.py").write_text("""
+@R.function
+def main(ids: R.Tensor(("n", 4), "int64"), sines: R.Tensor((2048, 64), "float32"),
+         mask: R.Tensor((2048, 64), "float32")):
+    R.func_attr({"num_input": 1})
+    x = R.expand_dims(R.astype(ids, "float32"), -1)
+    return x * R.take(sines, ids, 0) + R.take(mask, ids, 0)
+""")
+    table = WEIGHTS["table"]
+    np.savez("weights.npz", sines=np.sin(table), mask=np.where(table > 0.1, -np.inf, table))
+    source = ["model.py", "--params", "weights.npz"]
+    np.testing.assert_array_equal(run(*source, "--quantize", "int4"), run(*source))

@@ -221,6 +221,21 @@ bool ConvolutionCall::suits_products() const {
          (groups == 1 || std::min(inputs, outputs) / groups >= kFewestInGroup);
 }
 
+bool ConvolutionCall::suits_winograd() const {
+  // With fewer, the transforms cost what the products save. With more, images are small, and the
+  // time goes on reading weights, which this makes four times as large.
+  constexpr int64_t kLeastChannels = 64;
+  constexpr int64_t kMostChannels = 256;
+  constexpr int64_t kWindow = 6;
+  const auto is_plain = [](const Window& window) {
+    return window.taps.IsLiteral(3) && window.stride == 1 && window.dilation == 1 &&
+           window.before < kWindow;
+  };
+  const auto [fewest, most] = std::minmax(inputs, outputs);
+  return windows.size() == 2 && groups == 1 && std::ranges::all_of(windows, is_plain) &&
+         data.dtype() == DType::kFloat32 && fewest >= kLeastChannels && most <= kMostChannels;
+}
+
 std::optional<ConvolutionCall> AsConvolution(const Binding& binding) {
   return AsCall(binding, Direction::kForward);
 }

@@ -27,6 +27,8 @@ struct ConvolutionCall {
   bool has_channels_last() const;
   // Whether each group is worth running as a matrix product.
   bool suits_products() const;
+  // Whether it is faster by Winograd's method, which needs float32 weights.
+  bool suits_winograd() const;
 };
 
 // Nothing unless the weight's sizes are positive literals, and the result has the data's layout.

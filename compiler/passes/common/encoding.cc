@@ -20,13 +20,8 @@ bool IsWeight(const Builder& builder, const Atom& value, AtomSet& seen) {
   if (!seen.insert(value).second) return true;
   const Binding* binding = value.IsVariable() ? builder.FindBinding(value) : nullptr;
   if (binding == nullptr) return value.IsConstant();
-  const auto has_all_elements = [&](const Atom& operand) {
-    return operand.type().IsTensor() && operand.type().dimensions == value.type().dimensions;
-  };
-  bool is_weight = IsDecoding(*binding) || binding->Is("strided_slice") ||
-                   binding->Is("winograd.transform") ||
-                   (binding->op->pattern == Pattern::kElementwise &&
-                    std::ranges::any_of(binding->arguments, has_all_elements));
+  bool is_weight =
+      IsDecoding(*binding) || binding->Is("strided_slice") || binding->Is("winograd.transform");
   VisitUses(*binding, [&](const Atom& leaf) {
     is_weight =
         is_weight && (!(leaf.IsVariable() || leaf.IsConstant()) || IsWeight(builder, leaf, seen));
@@ -99,7 +94,34 @@ Encoding Permuted(Encoding encoding, const Atom& axes) {
   return encoding;
 }
 
-// Each axis along which a parameter varies must stay whole.
+// For a reshape that cuts or merges the last axis, if the parameters vary along no other. They are
+// repeated along as few axes as make a whole number of axes in both shapes.
+std::optional<Encoding> Regrouped(Encoding encoding, const Exprs& shape) {
+  const Exprs old = encoding.codes.shape();
+  const int rank = encoding.codes.rank();
+  for (int axis = 0; axis < rank; ++axis) {
+    if (encoding.VariesAlong(axis) && (axis < rank - 1 || encoding.blocks[axis] > 1))
+      return std::nullopt;
+  }
+  const auto last_of = [](Exprs sizes, size_t count) {
+    std::fill(sizes.begin(), sizes.end() - static_cast<ptrdiff_t>(count), 1);
+    return sizes;
+  };
+  for (size_t from = 1; from < old.size(); ++from) {
+    for (size_t to = 1; to < shape.size(); ++to) {
+      if (Simplify(Product(last_of(old, from))) != Simplify(Product(last_of(shape, to)))) continue;
+      MapParameters(encoding, [&](const Tensor& values) {
+        return values.Apply("broadcast_to", {Atom::Shape(last_of(old, from))})
+            .Reshaped(last_of(shape, to));
+      });
+      encoding.codes = encoding.codes.Reshaped(shape);
+      encoding.blocks.assign(shape.size(), 1);
+      return encoding;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Encoding> Reshaped(Encoding encoding, const Exprs& shape) {
   const Exprs old = encoding.codes.shape();
   const Analyzer& analyzer = encoding.codes.builder().analyzer();
@@ -114,7 +136,7 @@ std::optional<Encoding> Reshaped(Encoding encoding, const Exprs& shape) {
     };
     int to = moves.empty() ? 0 : moves.back().second + 1;
     while (to < std::ssize(shape) && !is_same(to)) ++to;
-    if (to == std::ssize(shape)) return std::nullopt;
+    if (to == std::ssize(shape)) return Regrouped(encoding, shape);
     moves.emplace_back(from, to);
     blocks[to] = encoding.blocks[from];
   }
@@ -128,18 +150,26 @@ std::optional<Encoding> Reshaped(Encoding encoding, const Exprs& shape) {
   return encoding;
 }
 
-// A slice, or padding with zeros. No parameter may vary along an axis that it changes.
+// A slice, or padding with zeros. Only a slice of one axis may cut through the parameters.
 std::optional<Encoding> Resized(Encoding encoding, const Binding& binding) {
   const Atoms rest(binding.arguments.begin() + 1, binding.arguments.end());
   const bool is_pad = binding.Is("nn.pad");
   const int rank = encoding.codes.rank();
+  const auto resized = [&](const Tensor& codes) { return codes.Apply(binding.op->name, rest); };
+  const std::vector<int> cut = is_pad ? std::vector<int>() : NormalizeAxes(rest[0], rank);
+  if (cut.size() == 1 && encoding.blocks[cut[0]] == 1) {
+    MapParameters(encoding, [&](const Tensor& values) {
+      return values.size(cut[0]).IsLiteral(1) ? values : resized(values);
+    });
+    encoding.codes = resized(encoding.codes);
+    return encoding;
+  }
   for (int axis = 0; axis < rank; ++axis) {
     const bool changes = is_pad ? !rest[0].scalars()[2 * axis].IsLiteral(0) ||
                                       !rest[0].scalars()[2 * axis + 1].IsLiteral(0)
-                                : HasAxis(NormalizeAxes(rest[0], rank), axis);
+                                : HasAxis(cut, axis);
     if (changes && encoding.VariesAlong(axis)) return std::nullopt;
   }
-  const auto resized = [&](const Tensor& codes) { return codes.Apply(binding.op->name, rest); };
   if (is_pad && Cast(DType::kFloat64, rest[2].scalar()) != Real(DType::kFloat64, 0))
     return std::nullopt;
   if (is_pad && !encoding.format.empty()) return std::nullopt;

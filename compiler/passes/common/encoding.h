@@ -12,7 +12,7 @@
 
 namespace limber::compiler {
 
-// Whether `value` is a constant, or is made from constants without repeating their elements.
+// Whether `value` is a constant, or a decoded or rearranged one that has been left unfolded.
 bool IsWeight(const Builder& builder, const Atom& value);
 
 // Whether `binding` only converts or rearranges codes. That is cheap enough to do at every use.

@@ -2,6 +2,8 @@
 
 #include "compiler/passes/common/packing.h"
 
+#include <algorithm>
+
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler {
@@ -15,6 +17,10 @@ Tensor Pack(const Tensor& matrix, const PanelShape& panels) {
                                 atom.text())};
 }
 
+int64_t ColumnsInBlock(const Encoding& weights) {
+  return weights.VariesAlong(-1) ? weights.blocks.back() : 1;
+}
+
 Tensor Values(const Encoding& weights, Quantized parts) {
   if (!weights.format.empty())
     parts.codes = parts.codes.Apply("quantized.from_bits", {Atom::String(weights.format)});
@@ -25,32 +31,34 @@ Tensor Values(const Encoding& weights, Quantized parts) {
 
 Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width) {
   Exprs shape = values.shape();
-  shape.back() = weights.codes.size(-1);
-  const Tensor spread = weights.blocks.back() == 1 || values.size(-1).IsLiteral(1)
-                            ? values
-                            : values.Taken(-1, Positions(values.builder(), shape.back()) /
-                                                   Expr(weights.blocks.back()));
-  return Pack(spread.shape() == shape ? spread : spread.Apply("broadcast_to", {Atom::Shape(shape)}),
+  shape.back() = Simplify(CeilDivide(weights.codes.size(-1), ColumnsInBlock(weights)));
+  return Pack(values.shape() == shape ? values : values.Apply("broadcast_to", {Atom::Shape(shape)}),
               {width});
 }
 
 Tensor Packed(const Encoding& weights, const PanelShape& panels) {
   const int64_t block = weights.blocks.end()[-2];
   const bool has_blocks = weights.VariesAlong(-2);
-  if (has_blocks && block % panels.group != 0) return Pack(Values(weights, weights), panels);
+  // A block of columns is either a part of a panel, or a number of whole panels.
+  const int64_t columns = ColumnsInBlock(weights);
+  const int64_t in_panel = std::min(columns, panels.width);
+  if ((has_blocks && block % panels.group != 0) || std::max(columns, panels.width) % in_panel != 0)
+    return Pack(Values(weights, weights), panels);
   Quantized packed = {Pack(weights.codes, panels)};
   if (weights.bits != 0) {
     packed.codes = SplitBytes(JoinBytes(packed.codes, weights.bits, -2), weights.bits, -2,
                               packed.codes.size(-2));
   }
   const auto parameter = [&](const std::optional<Tensor>& values) {
-    return values && values->rank() > 0 ? PackedParameter(weights, *values, panels.width) : values;
+    return values && values->rank() > 0 ? PackedParameter(weights, *values, panels.width / in_panel)
+                                        : values;
   };
   packed.scale = parameter(weights.scale);
   packed.zero_point = parameter(weights.zero_point);
   packed.blocks.assign(weights.blocks.begin(), weights.blocks.end() - 2);
-  packed.blocks.insert(packed.blocks.end(),
-                       {1, has_blocks ? block / panels.group : 1, panels.group});
+  packed.blocks.insert(
+      packed.blocks.end(),
+      {columns / in_panel, has_blocks ? block / panels.group : 1, in_panel * panels.group});
   return Values(weights, packed);
 }
 

@@ -17,7 +17,7 @@ struct PanelShape {
 // values. What is left to decode at run time is fused into its reader.
 Tensor Packed(const Encoding& weights, const PanelShape& panels);
 
-// A scale or a zero point of `weights`, packed without groups.
+// A scale or a zero point of `weights`, packed without groups, with `width` blocks in a panel.
 Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width);
 
 }  // namespace limber::compiler

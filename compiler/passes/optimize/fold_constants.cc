@@ -1,8 +1,8 @@
 // fold-constants: evaluates the bindings whose operands are all constant, and keeps one copy of
 // equal constants.
 //
-// A result that would be much larger than its operands is *deferred*: it stays in the program, so
-// that narrow weights stay narrow. A later binding that shrinks it again is evaluated through it.
+// A decoding that would take much more memory than its codes is *deferred*: it stays in the
+// program, to be fused into its readers. A later binding that is folded is evaluated through it.
 //
 // It edits functions in place, unlike other passes, so that a weight is freed as soon as its last
 // use has been folded. Only the branches of an `if` keep their operands until it ends, since they
@@ -20,6 +20,7 @@
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/common/cleanup.h"
+#include "compiler/passes/common/encoding.h"
 #include "compiler/passes/common/kernel_from_operators.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/prepare/checked_kernel.h"
@@ -29,12 +30,12 @@
 namespace limber::compiler {
 namespace {
 
-// A larger result is folded only if it has less than `kMostGrowth` times the bytes of its inputs.
+// A larger result is folded only if it has less than twice the elements of its operands.
 constexpr double kSmallElementCount = 1024;
-constexpr double kMostGrowth = 1.5;
-// These two bound the work of evaluating through deferred bindings.
-constexpr double kMostElementsInByte = 8;
-constexpr size_t kMostDeferred = 24;
+// A decoding is deferred if it has this many times the bytes of its codes.
+constexpr double kLeastGrowth = 1.5;
+// Of a chain when it is written out as a tree.
+constexpr int kMostOperators = 32;
 
 bool IsStatic(const Type& type) {
   bool is_static = true;
@@ -52,12 +53,30 @@ double ElementCount(const Type& type, bool in_bytes = false) {
   return count;
 }
 
-// Bindings that compute a value from constants alone, in order.
+bool WouldSwell(const Binding& binding) {
+  // Their growth is what a faster product asks for.
+  if (binding.Is("packed.pack") || binding.Is("winograd.transform")) return false;
+  double inputs = 0;
+  VisitUses(binding, [&](const Atom& leaf) { inputs += ElementCount(leaf.type()); });
+  const double outputs = ElementCount(binding.variable.type());
+  return outputs > kSmallElementCount && outputs >= 2 * inputs;
+}
+
+// Bindings that compute a value from constants alone, in order. All but the last are deferred.
 struct Chain {
   std::vector<Binding> bindings;
   Atom key;  // Equal for chains that do the same work.
+  int operators = 1;
 
-  double InputBytes() const {
+  bool ShouldWait() const {
+    const Binding& last = bindings.back();
+    const Type& type = last.variable.type();
+    const bool resizes = last.Is("strided_slice") || (last.Is("nn.pad") && !WouldSwell(last));
+    if (!(IsDecoding(last) || resizes) || ElementCount(type) <= kSmallElementCount ||
+        operators > kMostOperators)
+      return false;
+    // Several parts of a widened tensor would together be as large as the whole.
+    if (resizes || last.op->pattern == Pattern::kView) return bindings.size() > 1;
     AtomSet seen;
     double bytes = 0;
     for (const Binding& binding : bindings) {
@@ -65,19 +84,7 @@ struct Chain {
         if (leaf.IsConstant() && seen.insert(leaf).second) bytes += ElementCount(leaf.type(), true);
       });
     }
-    return bytes;
-  }
-
-  bool WouldSwell() const {
-    const Binding& last = bindings.back();
-    // Their growth is what a faster product asks for.
-    if (last.Is("packed.pack") || last.Is("winograd.transform")) return false;
-    const Type& type = last.variable.type();
-    if (ElementCount(type) <= kSmallElementCount) return false;
-    // Several parts of a widened tensor would together be as large as the whole.
-    const bool moves = last.op->pattern == Pattern::kMovement || last.op->pattern == Pattern::kView;
-    return (moves && bindings.size() > 1) || last.Is("packed.columns") ||
-           ElementCount(type, true) >= kMostGrowth * InputBytes();
+    return last.Is("packed.columns") || ElementCount(type, true) >= kLeastGrowth * bytes;
   }
 };
 
@@ -196,6 +203,9 @@ class Folder {
     for (Binding& slot : block.bindings) {
       Binding binding = std::move(slot);
       for (Atom& argument : binding.arguments) argument = Use(argument);
+      if (!binding.op->element && !RenamedAtom(binding)) {
+        for (Atom& argument : binding.arguments) argument = Undeferred(argument);
+      }
       const bool is_outermost_if = binding.Is("if") && !in_branches_;
       if (is_outermost_if) in_branches_.emplace();
       for (Block& nested : binding.blocks) Fold(nested, !binding.Is("fused"));
@@ -235,18 +245,29 @@ class Folder {
     if (!binding.blocks.empty() || HasEffect(binding)) return std::nullopt;
     std::optional<Chain> chain = ChainOf(binding);
     if (!chain) return std::nullopt;
-    const bool is_free = binding.op->pattern == Pattern::kView && chain->bindings.size() == 1;
-    if (!is_free && chain->WouldSwell()) {
-      if (HasIndexExpression(binding) && !ChecksData(binding) &&
-          chain->bindings.size() < kMostDeferred &&
-          ElementCount(binding.variable.type()) <= kMostElementsInByte * chain->InputBytes()) {
-        deferred_.emplace(binding.variable, *std::move(chain));
-      }
+    if (HasIndexExpression(binding) && chain->ShouldWait()) {
+      deferred_.emplace(binding.variable, *std::move(chain));
       return std::nullopt;
     }
-    if (!in_branches_) return Evaluate(*chain);
-    const auto [entry, is_new] = in_branches_->try_emplace(chain->key);
-    if (is_new) entry->second = Evaluate(*chain);
+    return binding.op->pattern != Pattern::kView && WouldSwell(binding) ? std::nullopt
+                                                                        : EvaluateOnce(*chain);
+  }
+
+  // What cannot fuse a decoding gets its value, which would otherwise be computed in every call.
+  Atom Undeferred(const Atom& atom) {
+    return MapLeaves(atom, [&](const Atom& leaf) {
+      const auto found = deferred_.find(leaf);
+      if (found == deferred_.end()) return leaf;
+      const auto [entry, is_new] = undeferred_.try_emplace(leaf, leaf);
+      if (is_new) entry->second = EvaluateOnce(found->second).value_or(leaf);
+      return entry->second;
+    });
+  }
+
+  std::optional<Atom> EvaluateOnce(const Chain& chain) {
+    if (!in_branches_) return Evaluate(chain);
+    const auto [entry, is_new] = in_branches_->try_emplace(chain.key);
+    if (is_new) entry->second = Evaluate(chain);
     return entry->second;
   }
 
@@ -267,6 +288,7 @@ class Folder {
       for (const Binding& earlier : deferred_.at(leaf).bindings) {
         if (seen.insert(earlier.variable).second) chain.bindings.push_back(earlier);
       }
+      chain.operators += deferred_.at(leaf).operators;
       return deferred_.at(leaf).key;
     });
     chain.bindings.push_back(binding);
@@ -295,6 +317,7 @@ class Folder {
   AtomMap<Atom> values_;
   AtomMap<Atom> renamed_;
   AtomMap<Chain> deferred_;
+  AtomMap<Atom> undeferred_;
   std::optional<AtomMap<std::optional<Atom>>> in_branches_;  // By a chain's key.
 };
 

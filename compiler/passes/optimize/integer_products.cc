@@ -171,10 +171,11 @@ class Rewriter {
       return values && values->rank() > 0 && values->size(axis).IsLiteral(depth / size);
     };
     const Expr columns = weights_.codes.size(-1);
-    if (weights_.codes.rank() != 2 || !columns.AsInteger() || Widened(dtype_) != DType::kFloat32 ||
-        size % 4 != 0 || size > kLongestBlock || depth % size != 0 ||
-        x.blocks != BlocksAlong(-1, size, data_.rank()) || x.codes.dtype() != DType::kInt8 ||
-        x.zero_point || !is_by_block(x.scale, -1) || !is_by_block(weights_.scale, 0)) {
+    if (weights_.codes.rank() != 2 || weights_.blocks[1] != 1 || !columns.AsInteger() ||
+        Widened(dtype_) != DType::kFloat32 || size % 4 != 0 || size > kLongestBlock ||
+        depth % size != 0 || x.blocks != BlocksAlong(-1, size, data_.rank()) ||
+        x.codes.dtype() != DType::kInt8 || x.zero_point || !is_by_block(x.scale, -1) ||
+        !is_by_block(weights_.scale, 0)) {
       return std::nullopt;
     }
     const Encoding weights = weights_.Unsigned();

@@ -2,8 +2,11 @@
 // formats, the data of each product is rounded too, with scales that come from one row or one image
 // alone. The result is an ordinary program, which integer-products then makes fast.
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -11,6 +14,8 @@
 #include "compiler/ops/nn/convolution.h"
 #include "compiler/passes/common/encoding.h"
 #include "compiler/passes/passes.h"
+#include "limber/value.h"
+#include "vm/base/elements.h"
 
 namespace limber::compiler {
 namespace {
@@ -67,16 +72,40 @@ Tensor MixedWeights(const Tensor& rows) {
       .Reshaped(rows.shape());
 }
 
+// The values with a use that is not a product with another tensor. Rows of embeddings have one.
+// Those of a table of sines do not, and lose too much by rounding.
+void FindSummands(const Block& block, AtomSet& found) {
+  VisitLeaves(block.result, [&](const Atom& leaf) { found.insert(leaf); });
+  for (const Binding& binding : std::views::reverse(block.bindings)) {
+    for (const Block& nested : binding.blocks) FindSummands(nested, found);
+    const Pattern pattern = binding.op->pattern;
+    const bool passes_on = pattern == Pattern::kView || pattern == Pattern::kMovement ||
+                           binding.Is("astype") || binding.Is("concat");
+    const bool is_product =
+        binding.Is("multiply") && std::ranges::none_of(binding.arguments, &Atom::IsConstant);
+    if (is_product || (passes_on && !found.contains(binding.variable))) continue;
+    VisitUses(binding, [&](const Atom& leaf) { found.insert(leaf); });
+  }
+}
+
+bool IsFinite(const Atom& weights) {
+  if (!weights.IsConstant()) return true;
+  const Value& values = weights.tensor();
+  return std::ranges::all_of(std::views::iota(int64_t{0}, values.element_count()), [&](int64_t i) {
+    return std::isfinite(LoadReal(values.dtype(), values.data(), i));
+  });
+}
+
 class Quantizer {
  public:
   Quantizer(Builder& builder, Binding binding, const EncodingFinder& finder, Precision precision)
       : builder_(builder), binding_(std::move(binding)), finder_(finder), precision_(precision) {}
 
-  std::optional<Atom> Rewrite() {
+  std::optional<Atom> Rewrite(const AtomSet& summands) {
     if (const std::optional<ConvolutionCall> call = AsConvolution(binding_))
       return Convolution(*call);
     if (binding_.Is("matmul")) return Product();
-    return binding_.Is("take") ? Lookup() : std::nullopt;
+    return binding_.Is("take") && summands.contains(binding_.variable) ? Lookup() : std::nullopt;
   }
 
  private:
@@ -148,8 +177,8 @@ class Quantizer {
   std::optional<Atom> Convolution(const ConvolutionCall& call) {
     const std::optional<Tensor> weights = Weight(1);
     const int rank = call.weight.rank();
-    if (!weights || !ComputesInFloat32() || !call.suits_products() || call.data_layout[0] != 'N' ||
-        std::ssize(call.weight_layout) != rank) {
+    if (!weights || !ComputesInFloat32() || !call.suits_products() || call.suits_winograd() ||
+        call.data_layout[0] != 'N' || std::ssize(call.weight_layout) != rank) {
       return std::nullopt;
     }
     const Tensor x = Tensor(builder_, call.data).Wide();
@@ -164,7 +193,8 @@ class Quantizer {
   std::optional<Atom> Lookup() {
     const std::optional<Tensor> table = Weight(0);
     if (!table || table->rank() != 2 || binding_.arguments[2] != Atom::Scalar(0) ||
-        table->size(1)->integer < kShortestSum || table->size(0)->integer < kFewestRows) {
+        table->size(1)->integer < kShortestSum || table->size(0)->integer < kFewestRows ||
+        !IsFinite(*table)) {
       return std::nullopt;
     }
     const Tensor rows = RoundedRows(*table).Apply(
@@ -185,8 +215,10 @@ void Quantize(Program& program, Precision precision) {
   FoldConstants(program);
   for (Function& function : program.functions) {
     const EncodingFinder finder(program, function);
+    AtomSet summands;
+    FindSummands(function.body, summands);
     function = RewriteFunction(program, function, [&](Builder& builder, const Binding& binding) {
-      return Quantizer(builder, binding, finder, precision).Rewrite();
+      return Quantizer(builder, binding, finder, precision).Rewrite(summands);
     });
   }
   FoldConstants(program);

@@ -23,11 +23,6 @@ constexpr int kTile = 4;
 constexpr int kWindow = kTile + 2;
 constexpr double kPoints[kWindow - 1] = {0, 1, -1, 2, -2};
 
-// With fewer, the transforms cost what the products save. With more, images are small, and the time
-// goes on reading weights, which this makes four times as large.
-constexpr int64_t kLeastChannels = 64;
-constexpr int64_t kMostChannels = 256;
-
 using Polynomial = std::vector<double>;  // Lowest power first.
 
 // The product of (x - p) over the finite points but the one numbered `skipped`.
@@ -64,17 +59,6 @@ Atom Matrix(int rows, int columns, absl::FunctionRef<double(int, int)> element) 
     static_cast<float*>(matrix->data())[i] = static_cast<float>(element(i / columns, i % columns));
   }
   return Atom::Constant(*matrix);
-}
-
-bool Pays(const ConvolutionCall& call) {
-  const auto is_plain = [](const Window& window) {
-    return window.taps.IsLiteral(3) && window.stride == 1 && window.dilation == 1 &&
-           window.before < kWindow;
-  };
-  const auto [fewest, most] = std::minmax(call.inputs, call.outputs);
-  return call.has_channels_last() && call.windows.size() == 2 && call.groups == 1 &&
-         std::ranges::all_of(call.windows, is_plain) && call.data.dtype() == DType::kFloat32 &&
-         fewest >= kLeastChannels && most <= kMostChannels;
 }
 
 // Narrow weights are left to stay small.
@@ -123,7 +107,9 @@ Atom Convolve(Builder& builder, const ConvolutionCall& call, const Exprs& shape)
 void UseWinograd(Program& program) {
   RewriteFunctions(program, [&](Builder& builder, const Binding& binding) -> std::optional<Atom> {
     const std::optional<ConvolutionCall> call = AsConvolution(binding);
-    if (!call || !Pays(*call) || !IsPlainWeight(builder, call->weight)) return std::nullopt;
+    if (!call || !call->has_channels_last() || !call->suits_winograd() ||
+        !IsPlainWeight(builder, call->weight))
+      return std::nullopt;
     return Convolve(builder, *call, binding.variable.shape());
   });
 }

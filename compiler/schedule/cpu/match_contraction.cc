@@ -49,8 +49,7 @@ std::optional<Expr> AcrossPanel(const Contraction& product, const Expr& expr, co
     const Exprs& shape = node->buffer->shape;
     const bool is_row = !varies(start) && !shape.empty() && shape.back() == width &&
                         Simplify(FloorModulo(start, width)).IsLiteral(0);
-    fits &= !Contains(node[0], ExprKind::kLoad) &&
-            (is_row || !(varies(node[0]) || Contains(node[0], product.panel)));
+    fits &= !Contains(node[0], ExprKind::kLoad) && (is_row || !varies(node[0]));
     return node;
   });
   if (!fits) return std::nullopt;

@@ -225,8 +225,7 @@ class Driver {
       product.spans = {spans->steps, InBlock(term, at.span)};
     }
     Body direct = {InvokeMicrokernel(program, tile_, product)};
-    const Expr stored = product.panel.Is(ExprKind::kCast) ? product.panel[0] : product.panel;
-    if (tile_.group > 1 || stored.Is(ExprKind::kLoad)) return direct;
+    if (tile_.group > 1 || product.panel.Is(ExprKind::kLoad)) return direct;
     // Several tiles of rows share the work of decoding.
     return {{If{Less(tile_.rows, height_), WithCopiedPanel(product, program), std::move(direct)}}};
   }

@@ -9,6 +9,7 @@
 
 #include "compiler/analysis/flatten.h"
 #include "compiler/ir/loop/traverse.h"
+#include "compiler/ops/common/support.h"
 #include "compiler/schedule/cpu/vectorize.h"
 
 namespace limber::compiler {
@@ -88,13 +89,13 @@ class RowsKernel {
   int vectors() const { return tile_.columns / tile_.lanes; }
 
   Stmt PrefetchLine(int line) const {
-    return {Prefetch{Load(ahead_, {(pass_ * in_.prefetches() + line) * in_.ahead_step})}};
+    return {Prefetch{Load(ahead_, {(pass_ * prefetches_ + line) * in_.ahead_step})}};
   }
 
   Body Span(const Sums& totals) const {
     const Sums dots(tile_, rows_, DType::kInt32);
     Body body = dots.Cleared();
-    for (int line = 0; line < in_.prefetches(); ++line) body.push_back(PrefetchLine(line));
+    for (int line = 0; line < prefetches_; ++line) body.push_back(PrefetchLine(line));
     if (const int parts = in_.spans->steps / in_.unroll; parts > 1) {
       const Expr part = Symbol("part");
       body.push_back({For{part, parts, Steps(dots, part * in_.unroll, false)}});
@@ -118,7 +119,7 @@ class RowsKernel {
     const Sums shorts(tile_, rows_, DType::kInt16);
     Body body = in_.sums_in_16_bits ? shorts.Cleared() : Body();
     for (int i = 0; i < in_.unroll; ++i) {
-      for (int line = i; prefetches && line < in_.prefetches(); line += in_.unroll)
+      for (int line = i; prefetches && line < prefetches_; line += in_.unroll)
         body.push_back(PrefetchLine(line));
       Append(body, Step(in_.sums_in_16_bits ? shorts : sums, first + i));
     }
@@ -176,6 +177,9 @@ class RowsKernel {
   const Microkernel& in_;
   const Tile& tile_;
   int rows_;
+  // A tile of few rows is alone, and if it also decodes, the processor does not look far enough
+  // ahead.
+  int prefetches_ = in_.prefetches() * (rows_ <= 2 && !IsWide(in_.weights->dtype) ? 2 : 1);
   Exprs starts_;  // Of each row of the left operand.
   Expr pass_ = Symbol("pass");
   Expr first_row_ = Symbol("first_row");

@@ -91,6 +91,19 @@ def test_the_headline_speedups_follow_from_the_table(page):
         assert [*map(float, stated)] == pytest.approx(computed, abs=0.01)
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/performance.md"])
+def test_the_quantised_speedups_follow_from_their_table(page):
+    table = read("docs/performance.md").split("| Model and case |")[1].split("\n\n")[0]
+    rows = [
+        [float(cell.split()[0]) for cell in line.split("|")[5:7]] for line in table.splitlines()[2:]
+    ]
+    summary = read(page).split("| Quantised models |")[1]
+    for label, summarise in ("Geometric mean of all cases", geometric_mean), ("Lowest case", min):
+        stated = re.search(rf"\| {label} \| (\S+) \| (\S+) \|", summary).groups()
+        computed = [summarise(peer) for peer in zip(*rows, strict=True)]
+        assert [*map(float, stated)] == pytest.approx(computed, abs=0.01)
+
+
 def run_first_example(page, folder):
     """Runs the page's first shell commands in `folder`, as if it were a built checkout."""
     (folder / "examples").symlink_to(ROOT / "examples")

@@ -66,10 +66,10 @@ def test_exponential_units_keep_the_smallest_inputs(tmp_path):
 
 
 def test_float16_weights_of_a_product_stay_narrow(tmp_path):
-    inputs = "float16[n, 256] x, float16[256, 256] w, float16[256] b"
+    inputs = "float16[n, 512] x, float16[512, 512] w, float16[512] b"
     graph = Graph(tmp_path, inputs, "out = Gemm<transB = 1, alpha = 0.5>(x, w, b)")
-    graph.freeze(w=floats(256, 256).astype("float16"))
-    assert graph.module.stat().st_size < 256 * 256 * 3
+    graph.freeze(w=floats(512, 512).astype("float16"))
+    assert graph.module.stat().st_size < 512 * 512 * 3
 
 
 def test_float16_convolutions_run_as_products(tmp_path):

@@ -16,10 +16,9 @@ constexpr int64_t kFewestColumns = 4;
 
 Expr Narrow(const Expr& factor) { return factor.Is(ExprKind::kCast) ? factor[0] : factor; }
 
-// `expr`, with the depth of `product` replaced by `depth`, for the lanes of a panel. The variable
-// `place` counts within a group, and is gone from the result. Nothing unless each load is
-// contiguous or the same in every lane. Whole rows of a buffer are read, so the last panel is in
-// range too.
+// `expr` for the lanes of a panel. The variable of `place` counts within a group, and is gone from
+// the result. Nothing unless each load is contiguous or the same in every lane. Whole rows of a
+// buffer are read, so the last panel is in range too.
 std::optional<Expr> AcrossPanel(const Contraction& product, const Expr& expr, const Axis& place) {
   const Expr& lane = Counters().lane;
   const int columns = product.tile.columns;
@@ -77,8 +76,8 @@ std::optional<Contraction> InGroups(Contraction product, const std::optional<Sca
   const int group = ChooseGroup(target, left->dtype, right->dtype);
   const DType sums = IsFloat(left->dtype) ? DType::kFloat32 : DType::kInt32;
   const Axis depth = product.sum.depth;
-  if (group == 1 || product.left->dtype != sums || !left.Is(ExprKind::kLoad) ||
-      StrideAlong(left[0], depth.variable) != Expr(1) ||
+  if (group == 1 || product.left->dtype != sums || !Contains(right, ExprKind::kLoad) ||
+      !left.Is(ExprKind::kLoad) || StrideAlong(left[0], depth.variable) != Expr(1) ||
       !Simplify(FloorModulo(depth.extent, group)).IsLiteral(0)) {
     return std::nullopt;
   }

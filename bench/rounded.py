@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 from engines import BENCH, LIMBER, execute, spread
-from huggingface_hub import hf_hub_download
 from model_engines import Engine, take_turns
 from published import DOWNLOADS, onnx_file
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 import limber
 
@@ -27,12 +26,11 @@ def sentences() -> list[str]:
 
 
 def embeddings(module: Path) -> Any:
-    tokenizer = Tokenizer.from_file(hf_hub_download(DOWNLOADS["minilm"][0], "tokenizer.json"))
+    tokenizer = AutoTokenizer.from_pretrained(DOWNLOADS["minilm"][0])
     main = limber.load(module)["main"]
     vectors = []
     for sentence in sentences():
-        encoded = tokenizer.encode(sentence)
-        ids = np.array([encoded.ids[: sum(encoded.attention_mask)]])
+        ids = np.array([tokenizer(sentence)["input_ids"]])
         vectors.append(main(ids, np.ones_like(ids), np.zeros_like(ids)).numpy()[0].mean(axis=0))
     return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True)
 

@@ -10,6 +10,12 @@
 namespace limber::compiler {
 namespace {
 
+// Each byte's fields of `bits` bits, lowest first, along a new last axis. `bits` divides 8.
+Tensor BitFields(const Tensor& bytes, int64_t bits) {
+  const Tensor shifts = (Positions(bytes.builder(), 8 / bits) * Expr(bits)).As(DType::kUInt8);
+  return (bytes.Expanded(-1) >> shifts) & Expr((1 << bits) - 1);
+}
+
 // Reads a matrix of bytes that has a block in each row. Every part is a matrix of float32.
 class Blocks {
  public:
@@ -127,11 +133,6 @@ constexpr Format kFormats[] = {
 };
 
 }  // namespace
-
-Tensor BitFields(const Tensor& bytes, int64_t bits) {
-  const Tensor shifts = (Positions(bytes.builder(), 8 / bits) * Expr(bits)).As(DType::kUInt8);
-  return (bytes.Expanded(-1) >> shifts) & Expr((1 << bits) - 1);
-}
 
 Tensor DecodeBlocks(const std::string& format_name, const Tensor& bytes, const Exprs& shape) {
   for (const Format& format : kFormats) {

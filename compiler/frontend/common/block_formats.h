@@ -3,15 +3,11 @@
 #ifndef LIMBER_COMPILER_FRONTEND_COMMON_BLOCK_FORMATS_H_
 #define LIMBER_COMPILER_FRONTEND_COMMON_BLOCK_FORMATS_H_
 
-#include <cstdint>
 #include <string>
 
 #include "compiler/ops/common/tensor.h"
 
 namespace limber::compiler {
-
-// Each byte's fields of `bits` bits, lowest first, along a new last axis. `bits` divides 8.
-Tensor BitFields(const Tensor& bytes, int64_t bits);
 
 // The float32 tensor of `shape` that `bytes` holds. Fails for a format that is not supported.
 Tensor DecodeBlocks(const std::string& format_name, const Tensor& bytes, const Exprs& shape);

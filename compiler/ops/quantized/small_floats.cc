@@ -1,16 +1,33 @@
-// The formats of small floats, and the operators that read them and round to them.
-
-#include "compiler/ops/quantized/small_floats.h"
+// Floats of 8 bits or fewer, and the operators that read them and round to them. They have no
+// dtype: a tensor holds their bits, or their values.
 
 #include <cmath>
 #include <limits>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/families.h"
 
 namespace limber::compiler {
 namespace {
+
+struct SmallFloat {
+  // Which patterns of bits are not ordinary numbers.
+  enum class Specials : uint8_t {
+    kNone,
+    kIeee,          // The highest exponent, for infinities and NaN.
+    kAllOnes,       // Only the highest magnitude, for NaN.
+    kNegativeZero,  // For NaN.
+  };
+
+  std::string_view name;
+  int exponent_bits;
+  int fraction_bits;  // With none, there is no sign and no zero either.
+  int bias;
+  Specials specials;
+};
 
 using enum SmallFloat::Specials;
 
@@ -21,6 +38,12 @@ constexpr SmallFloat kFormats[] = {
 };
 constexpr int kFractionBits = 23;  // These two are float32's.
 constexpr int kBias = 127;
+
+const SmallFloat& FindSmallFloat(std::string_view name) {
+  std::vector<std::string> names;
+  for (const SmallFloat& format : kFormats) names.emplace_back(format.name);
+  return kFormats[Choice(Atom::String(std::string(name)), "format", names)];
+}
 
 Expr Float(double value) { return Real(DType::kFloat32, value); }
 Expr NotANumber() { return Float(std::numeric_limits<double>::quiet_NaN()); }
@@ -87,12 +110,6 @@ Type InferRounded(Builder& /*builder*/, const Atoms& arguments) {
 }
 
 }  // namespace
-
-const SmallFloat& FindSmallFloat(std::string_view name) {
-  std::vector<std::string> names;
-  for (const SmallFloat& format : kFormats) names.emplace_back(format.name);
-  return kFormats[Choice(Atom::String(std::string(name)), "format", names)];
-}
 
 Operators SmallFloatOperators() {
   const Parameter format = {"format", Parameter::Kind::kString};

@@ -16,6 +16,9 @@ find_sources(dispatch_sources dispatch/*.cc)
 add_benchmark(dispatch ${dispatch_sources} ../tests/vm/support.cc)
 target_link_libraries(dispatch PRIVATE compiler benchmark::benchmark GTest::gtest)
 
+add_benchmark(generate generate.cc)
+target_link_libraries(generate PRIVATE runtime)
+
 add_benchmark(resident_memory memory.cc)
 target_link_libraries(resident_memory PRIVATE runtime)
 

@@ -63,6 +63,22 @@ Value CacheWindowOverride(CallContext& context, const Arguments& arguments);
 Value CacheArrayPop(CallContext& context, const Arguments& arguments);
 Value CacheArrayClear(CallContext& context, const Arguments& arguments);
 
+// paged_cache.cc
+Value PagedCacheCreate(CallContext& context, const Arguments& arguments);
+Value PagedCacheWrite(CallContext& context, const Arguments& arguments);
+Value PagedCacheGetPageTable(CallContext& context, const Arguments& arguments);
+Value PagedCacheGetPositions(CallContext& context, const Arguments& arguments);
+Value PagedCacheCountFreePages(CallContext& context, const Arguments& arguments);
+Value PagedCacheCountTokens(CallContext& context, const Arguments& arguments);
+Value PagedCacheIsEmpty(CallContext& context, const Arguments& arguments);
+Value AddSequence(CallContext& context, const Arguments& arguments);
+Value ForkSequence(CallContext& context, const Arguments& arguments);
+Value RemoveSequence(CallContext& context, const Arguments& arguments);
+Value PopTokens(CallContext& context, const Arguments& arguments);
+Value ClearSequences(CallContext& context, const Arguments& arguments);
+Value BeginForward(CallContext& context, const Arguments& arguments);
+Value EndForward(CallContext& context, const Arguments& arguments);
+
 // printing.cc
 Value Print(CallContext& context, const Arguments& arguments);
 Value Assert(CallContext& context, const Arguments& arguments);

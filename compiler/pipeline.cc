@@ -12,6 +12,8 @@
 #include "compiler/codegen/bytecode/generate.h"
 #include "compiler/codegen/llvm/generate.h"
 #include "compiler/diagnostic.h"
+#include "compiler/frontend/checkpoints/file/checkpoint.h"
+#include "compiler/frontend/checkpoints/importer.h"
 #include "compiler/frontend/onnx/file/model.h"
 #include "compiler/frontend/onnx/importer.h"
 #include "compiler/frontend/script/parser.h"
@@ -22,9 +24,11 @@
 #include "compiler/ir/interrupt.h"
 #include "compiler/ir/loop/interpreter.h"
 #include "compiler/ir/loop/traverse.h"
+#include "compiler/ops/common/support.h"
 #include "compiler/passes/passes.h"
 #include "limber/output_file.h"
 #include "vm/base/errors.h"
+#include "vm/base/file.h"
 #include "vm/load/native_code.h"
 
 namespace limber::compiler {
@@ -98,6 +102,7 @@ constexpr Pass kPasses[] = {
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"fuse-attention", Role::kOptimisation, OnAnyTarget<FuseAttention>},
     {"fuse", Role::kOptimisation, OnAnyTarget<Fuse>},
+    {"schedule-pages", Role::kKernelOptimisation, ForTarget<SchedulePages>},
     {"legalize", Role::kRequired, OnAnyTarget<Legalize>},
     {"place", Role::kRequired, ForTarget<Place>},
     {"schedule", Role::kKernelOptimisation, ForTarget<Schedule>},
@@ -197,6 +202,10 @@ class Compilation {
     LIMBER_ASSIGN_OR_RETURN(target_,
                             vm::FindTarget(options_.reference ? "native" : options_.target));
     return Step("read", [&] {
+      if (source_.is_checkpoint) {
+        program_ = ImportCheckpoint(source_.name, options_);
+        return;
+      }
       if (!IsOnnx(source_)) {
         program_ = ParseScript(source_.bytes, options_);
         return;
@@ -303,6 +312,9 @@ absl::Status CheckOptions(const CompileOptions& options) {
     return Invalid("cannot quantize to '%s'; the formats are bf16, int8 and int4",
                    options.quantize);
   }
+  if (Widened(options.cache_dtype) != DType::kFloat32)
+    return Invalid("a KV cache cannot hold %s; the dtypes are float16, bfloat16 and float32",
+                   Name(options.cache_dtype));
   for (const auto& [name, range] : options.dimensions)
     LIMBER_RETURN_IF_ERROR(CheckRange(name, range));
   for (size_t i = 0; options.weights && i < options.weights->size(); ++i) {
@@ -324,10 +336,25 @@ absl::StatusOr<Compiled> Compile(Source source, const CompileOptions& options) {
   return CatchingErrors(source, [&] { return Compilation(source, options).Compile(); });
 }
 
-absl::StatusOr<std::set<std::string>> ExternalFiles(const Source& source) {
-  if (!IsOnnx(source)) return std::set<std::string>();
-  return CatchingErrors(source, [&]() -> absl::StatusOr<std::set<std::string>> {
-    return onnx::ExternalFiles(source.bytes, ExternalDataOf(source));
+absl::StatusOr<Source> ReadSource(const std::string& path) {
+  if (checkpoints::IsCheckpoint(path)) return Source{.name = path, .is_checkpoint = true};
+  LIMBER_ASSIGN_OR_RETURN(std::string bytes, vm::ReadFile(path));
+  return Source{path, std::move(bytes)};
+}
+
+absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path) {
+  return CatchingErrors(
+      {path}, [&]() -> absl::StatusOr<std::string> { return checkpoints::GgufMetadata(path); });
+}
+
+absl::StatusOr<std::vector<std::string>> FilesOf(const Source& source) {
+  return CatchingErrors(source, [&]() -> absl::StatusOr<std::vector<std::string>> {
+    if (source.is_checkpoint) return checkpoints::OpenCheckpoint(source.name).files;
+    std::vector<std::string> files = {source.name};
+    if (IsOnnx(source))
+      std::ranges::copy(onnx::ExternalFiles(source.bytes, ExternalDataOf(source)),
+                        std::back_inserter(files));
+    return files;
   });
 }
 

@@ -4,7 +4,6 @@
 #ifndef LIMBER_COMPILER_PIPELINE_H_
 #define LIMBER_COMPILER_PIPELINE_H_
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -19,11 +18,16 @@ namespace limber::compiler {
 // The name of an ONNX model that has no file.
 inline constexpr char kOnnxBytes[] = "<onnx>";
 
-// An ONNX model if `name` is kOnnxBytes or a path that ends in ".onnx", and a script otherwise.
 struct Source {
   std::string name;
+  // Of an ONNX model if `name` is kOnnxBytes or a path that ends in ".onnx", and otherwise of a
+  // script.
   std::string bytes;
+  bool is_checkpoint = false;  // Then `name` is its path, and it has no bytes.
 };
+
+absl::StatusOr<Source> ReadSource(const std::string& path);
+absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path);
 
 struct Compiled {
   vm::Executable executable;
@@ -45,8 +49,8 @@ std::vector<PassInfo> ListPasses();
 
 absl::StatusOr<Compiled> Compile(Source source, const CompileOptions& options);
 
-// The other files that compiling `source` reads.
-absl::StatusOr<std::set<std::string>> ExternalFiles(const Source& source);
+// The files that compiling `source` reads.
+absl::StatusOr<std::vector<std::string>> FilesOf(const Source& source);
 
 // Runs only `passes`, in the order given, and prints the program.
 absl::StatusOr<std::string> Transform(Source source, absl::Span<const std::string> passes,

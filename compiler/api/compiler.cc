@@ -3,7 +3,6 @@
 
 #include "compiler/pipeline.h"
 #include "vm/base/errors.h"
-#include "vm/base/file.h"
 #include "vm/run/program.h"
 
 namespace limber {
@@ -25,8 +24,8 @@ absl::Status CheckCompileOptions(const CompileOptions& options) {
 
 absl::StatusOr<Module> CompileFile(const std::string& path, const CompileOptions& options,
                                    const BuiltinTable& builtins) {
-  LIMBER_ASSIGN_OR_RETURN(std::string bytes, vm::ReadFile(path));
-  return CompileSource({path, std::move(bytes)}, options, builtins);
+  LIMBER_ASSIGN_OR_RETURN(compiler::Source source, compiler::ReadSource(path));
+  return CompileSource(std::move(source), options, builtins);
 }
 
 absl::StatusOr<Module> CompileScript(std::string_view text, const CompileOptions& options,
@@ -39,17 +38,18 @@ absl::StatusOr<Module> CompileOnnx(std::string_view bytes, const CompileOptions&
 }
 
 absl::StatusOr<std::vector<std::string>> SourceFiles(const std::string& path) {
-  LIMBER_ASSIGN_OR_RETURN(std::string bytes, vm::ReadFile(path));
-  LIMBER_ASSIGN_OR_RETURN(const auto external, compiler::ExternalFiles({path, std::move(bytes)}));
-  std::vector<std::string> paths = {path};
-  paths.insert(paths.end(), external.begin(), external.end());
-  return paths;
+  LIMBER_ASSIGN_OR_RETURN(compiler::Source source, compiler::ReadSource(path));
+  return compiler::FilesOf(source);
+}
+
+absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path) {
+  return compiler::ReadGgufMetadata(path);
 }
 
 absl::StatusOr<std::string> RunPasses(const std::string& path, absl::Span<const std::string> passes,
                                       const CompileOptions& options) {
-  LIMBER_ASSIGN_OR_RETURN(std::string bytes, vm::ReadFile(path));
-  return compiler::Transform({path, std::move(bytes)}, passes, options);
+  LIMBER_ASSIGN_OR_RETURN(compiler::Source source, compiler::ReadSource(path));
+  return compiler::Transform(std::move(source), passes, options);
 }
 
 }  // namespace limber

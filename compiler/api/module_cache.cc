@@ -51,6 +51,15 @@ class Key {
     return absl::OkStatus();
   }
 
+  // Nothing can change a file and keep the time of its last change of status.
+  absl::Status AddIdentity(const std::string& path) {
+    struct stat file;
+    if (stat(path.c_str(), &file) != 0) return absl::ErrnoToStatus(errno, path);
+    Add(absl::StrCat(file.st_dev, " ", file.st_ino, " ", file.st_size, " ", file.st_ctim.tv_sec,
+                     " ", file.st_ctim.tv_nsec));
+    return absl::OkStatus();
+  }
+
   // The version, and the notes of this library, which hold the linker's hash of its code.
   void AddCompiler() {
     Add(Version());
@@ -67,6 +76,7 @@ class Key {
                      absl::StrJoin(target.features, ",")));
     Add(absl::StrJoin(options.disabled_passes, ","));
     Add(options.quantize);
+    Add(Name(options.cache_dtype));
     Add(options.debug ? "debug" : "optimised");
     for (const auto& [name, range] : options.dimensions) {
       Add(name);
@@ -160,10 +170,12 @@ std::string ModuleCache::DefaultFolder() {
 absl::StatusOr<Module> ModuleCache::CompileFile(const std::string& path,
                                                 const CompileOptions& options) const {
   const auto add_source = [&](Key& key) -> absl::Status {
+    LIMBER_ASSIGN_OR_RETURN(const compiler::Source source, compiler::ReadSource(path));
+    LIMBER_ASSIGN_OR_RETURN(const std::vector<std::string> files, compiler::FilesOf(source));
     // A script's module names its path in errors. A model's names only nodes.
-    key.Add(path.ends_with(".onnx") ? compiler::kOnnxBytes : path);
-    LIMBER_ASSIGN_OR_RETURN(const std::vector<std::string> files, SourceFiles(path));
-    for (const std::string& file : files) LIMBER_RETURN_IF_ERROR(key.AddFile(file));
+    key.Add(path.ends_with(".onnx") || source.is_checkpoint ? compiler::kOnnxBytes : path);
+    for (const std::string& file : files)
+      LIMBER_RETURN_IF_ERROR(source.is_checkpoint ? key.AddIdentity(file) : key.AddFile(file));
     return absl::OkStatus();
   };
   return FindOrCompile(folder_, max_bytes_, options, add_source,

@@ -20,6 +20,7 @@ namespace {
 
 // Work is counted in iterations. Interpreting this many takes about as long as compiling a kernel.
 constexpr double kLargestInterpretedWork = 1 << 16;
+constexpr double kLeastCountedWork = 1 << 8;  // Less is quicker to do than to look up.
 constexpr double kLargestWork = 0x1p32;
 
 // `values` has the scalar parameters, and the last value of each enclosing loop's variable.
@@ -71,10 +72,7 @@ bool Succeeds(vm::KernelFunction function, vm::Slot* slots) {
 
 }  // namespace
 
-vm::KernelFunction ConstantEvaluator::Compiled(PrimFunc kernel) {
-  kernel.name = "fold";
-  const auto [entry, is_new] = compiled_.emplace(Print(kernel), nullptr);
-  if (!is_new) return entry->second;
+vm::KernelFunction ConstantEvaluator::Compiled(const PrimFunc& kernel) {
   const absl::StatusOr<vm::Target> host = vm::FindTarget("native");
   if (!host.ok()) return nullptr;
   CheckTable checks;
@@ -82,9 +80,9 @@ vm::KernelFunction ConstantEvaluator::Compiled(PrimFunc kernel) {
   if (!object.ok()) return nullptr;
   absl::StatusOr<vm::LoadedCode> code = vm::LoadedCode::Load(*object);
   if (!code.ok()) return nullptr;
-  entry->second = code->Find(vm::SymbolOfKernel(kernel.name)).value_or(nullptr);
-  code_.push_back(*std::move(code));
-  return entry->second;
+  return code_.emplace_back(*std::move(code))
+      .Find(vm::SymbolOfKernel(kernel.name))
+      .value_or(nullptr);
 }
 
 bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {
@@ -105,9 +103,14 @@ bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {
 
   const double work = Work(kernel.body, values);
   if (work > kLargestWork) return false;
-  if (work > kLargestInterpretedWork) {
-    const vm::KernelFunction function = Compiled(kernel);
-    return function != nullptr && Succeeds(function, slots.data() + 1);
+  if (work > kLeastCountedWork) {
+    PrimFunc unnamed = kernel;
+    unnamed.name = "fold";
+    Uses& uses = kernels_[Print(unnamed)];
+    if ((uses.work += work) > kLargestInterpretedWork) {
+      if (uses.function == nullptr) uses.function = Compiled(unnamed);
+      return uses.function != nullptr && Succeeds(uses.function, slots.data() + 1);
+    }
   }
   CheckTable checks;
   const vm::HostKernel interpreted = InterpretedKernel(kernel, checks);

@@ -12,7 +12,7 @@
 
 namespace limber::compiler {
 
-// Interprets small work, and compiles each distinct kernel once for large work.
+// Interprets a kernel until its uses add up to much work, and then compiles it.
 class ConstantEvaluator {
  public:
   // Runs `kernel`, which must be safe to call, on a constant tensor or a literal scalar for each
@@ -20,10 +20,15 @@ class ConstantEvaluator {
   bool Run(const PrimFunc& kernel, const Atoms& operands);
 
  private:
-  vm::KernelFunction Compiled(PrimFunc kernel);  // Null if the host can't compile it.
+  struct Uses {
+    double work = 0;
+    vm::KernelFunction function = nullptr;
+  };
+
+  vm::KernelFunction Compiled(const PrimFunc& kernel);  // Null if the host can't compile it.
 
   std::vector<vm::LoadedCode> code_;
-  std::unordered_map<std::string, vm::KernelFunction> compiled_;  // By the kernel's text.
+  std::unordered_map<std::string, Uses> kernels_;  // By the kernel's text.
 };
 
 }  // namespace limber::compiler

@@ -50,6 +50,8 @@ struct CompileOptions {
   // "bf16", "int8" or "int4" rounds the weights to that format, for speed and size. The results
   // then change a little.
   std::string quantize;
+  // Of a language model's KV cache: float16, bfloat16 or float32.
+  DType cache_dtype = DType::kFloat16;
 };
 
 }  // namespace limber

@@ -1,4 +1,5 @@
-// Compiles scripts and ONNX models. A program that only loads modules does not need this.
+// Compiles scripts, ONNX models and checkpoints. A program that only loads modules does not need
+// this.
 #ifndef LIMBER_COMPILER_H_
 #define LIMBER_COMPILER_H_
 
@@ -16,8 +17,9 @@ namespace limber {
 // Refuses options that are wrong for any model. Compiling does so too.
 absl::Status CheckCompileOptions(const CompileOptions& options);
 
-// `path` is an ONNX model if it ends in ".onnx", and a script otherwise. `builtins` must have every
-// function that the program calls by name.
+// `path` is an ONNX model if it ends in ".onnx", a language model's checkpoint if it is a GGUF file
+// or a folder, and otherwise a script. `builtins` must have every function that the program calls
+// by name.
 absl::StatusOr<Module> CompileFile(const std::string& path, const CompileOptions& options = {},
                                    const BuiltinTable& builtins = StandardBuiltins());
 
@@ -27,11 +29,16 @@ absl::StatusOr<Module> CompileScript(std::string_view text, const CompileOptions
 // `bytes` is a serialised model. It has no folder, so it cannot have external data.
 absl::StatusOr<Module> CompileOnnx(std::string_view bytes, const CompileOptions& options = {});
 
-// The files that compiling `path` reads: itself, and then an ONNX model's external data.
+// The files that compiling `path` reads: itself and an ONNX model's external data, or the parts of
+// a checkpoint.
 absl::StatusOr<std::vector<std::string>> SourceFiles(const std::string& path);
+
+// The keys and values in the header of a GGUF file, such as its vocabulary, as a JSON object.
+absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path);
 
 // A folder of compiled modules, which any number of threads and processes may share. A module is
 // found by the contents of its source files, the options, the CPU and this build of Limber. A
+// checkpoint is too large to read for that, so its files are known by their identity and times. A
 // damaged entry is compiled again, and a folder that cannot be written only costs time.
 class ModuleCache {
  public:

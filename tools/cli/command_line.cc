@@ -15,8 +15,9 @@ namespace {
 constexpr int kFault = 1;
 constexpr int kWrongUsage = 2;
 
-constexpr const char* kSourceOptions[] = {"--target",   "--params",  "--dim",       "--disable",
-                                          "--quantize", "--dump-ir", "--reference", "--debug"};
+constexpr const char* kSourceOptions[] = {"--target",  "--params",    "--dim",
+                                          "--disable", "--quantize",  "--cache-dtype",
+                                          "--dump-ir", "--reference", "--debug"};
 
 // NAME=8, NAME=1..512 with either end left out, or NAME=any. An ONNX label may itself hold "=".
 void AddDimension(const std::string& text, CompileOptions& options) {
@@ -45,6 +46,16 @@ void AddCompileOptions(CLI::App& command, Options& options) {
   command
       .add_option("--quantize", options.compile.quantize, "Round the weights: bf16, int8 or int4")
       ->type_name("FORMAT");
+  const std::map<std::string, DType> cache_dtypes = {
+      {"float16", DType::kFloat16}, {"bfloat16", DType::kBFloat16}, {"float32", DType::kFloat32}};
+  command
+      .add_option_function<std::string>(
+          "--cache-dtype",
+          [&options, cache_dtypes](const std::string& name) {
+            options.compile.cache_dtype = cache_dtypes.at(name);
+          },
+          "Of a language model's KV cache (default: float16)")
+      ->check(CLI::IsMember(cache_dtypes));
   command.add_option("--params", options.params_file, "A script's weights, to bind as constants")
       ->type_name("FILE.npz")
       ->check([](const std::string& path) { return path.empty() ? "needs a file" : ""; });
@@ -72,7 +83,9 @@ void AddCompileOptions(CLI::App& command, Options& options) {
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, Options& options,
                      void (*run)(const Options&)) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("MODEL", options.model, "A script, an ONNX file or a compiled module")
+  command
+      .add_option("MODEL", options.model,
+                  "A script, an ONNX or GGUF file, a Hugging Face folder or a compiled module")
       ->required();
   AddCompileOptions(command, options);
   command.callback([&command, &options, run] {
@@ -143,12 +156,14 @@ void AddCommands(CLI::App& app, Options& options) {
       ->delimiter(',')
       ->required();
 
-  // Only for the help. The server parses its own arguments.
+  // Only for the help. These parse their own arguments.
+  app.add_subcommand("chat", "Talk to a language model, or serve it as OpenAI does");
   app.add_subcommand("serve", "Serve a folder of models over HTTP and gRPC");
 }
 
 int Dispatch(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "serve") ServeCommand(argv + 1);
+  if (argc > 1 && std::string_view(argv[1]) == "chat") ChatCommand(argv + 1);
   Options options;
   CLI::App app("Compiles and runs tensor programs with dynamic shapes.", "limber");
   app.set_version_flag("--version", "limber " LIMBER_VERSION);

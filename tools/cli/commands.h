@@ -43,6 +43,7 @@ void InspectCommand(const Options& options);
 void OptCommand(const Options& options);
 // `arguments` ends in null, and starts with the command's name.
 [[noreturn]] void ServeCommand(char** arguments);
+[[noreturn]] void ChatCommand(char** arguments);
 
 }  // namespace limber::tools::cli
 

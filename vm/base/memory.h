@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "limber/object.h"
+#include "limber/value.h"
 #include "vm/base/spare_blocks.h"
 
 namespace limber::vm {
@@ -16,6 +16,21 @@ namespace limber::vm {
 inline constexpr int64_t kAlignment = 64;
 
 constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+// The bytes that `shape` elements take, or -1 if a size is negative or the product overflows.
+// Zeros count as ones in the overflow test, so that the strides of an empty tensor are safe too.
+inline int64_t CheckedByteSize(DType dtype, Dimensions shape) {
+  int64_t bytes = ByteSize(dtype);
+  int64_t bound = bytes;
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(bound, size + (size == 0 ? 1 : 0), &bound))
+        [[unlikely]] {
+      return -1;
+    }
+    bytes *= size;
+  }
+  return bytes;
+}
 
 // The cgroup's memory limit, or else the machine's memory.
 int64_t SystemMemoryLimit();

@@ -50,6 +50,26 @@ inline constexpr char kCacheWindowOverrideWithSinks[] =
     "vm.builtin.attention_kv_cache_window_override_with_sinks";
 inline constexpr char kCacheArrayPopn[] = "vm.builtin.attention_kv_cache_array_popn";
 inline constexpr char kCacheArrayClear[] = "vm.builtin.attention_kv_cache_array_clear";
+
+// In a page of the paged KV cache.
+inline constexpr int kPageTokens = 64;
+inline constexpr char kPagedCacheCreate[] = "vm.builtin.paged_kv_cache_create";
+inline constexpr char kPagedCacheWrite[] = "vm.builtin.paged_kv_cache_write";
+inline constexpr char kPagedCacheGetPageTable[] = "vm.builtin.paged_kv_cache_get_page_table";
+inline constexpr char kPagedCacheGetPositions[] =
+    "vm.builtin.attention_kv_cache_get_query_positions";
+inline constexpr char kPagedCacheCountFreePages[] =
+    "vm.builtin.attention_kv_cache_get_num_available_pages";
+inline constexpr char kPagedCacheCountTokens[] =
+    "vm.builtin.attention_kv_cache_get_total_sequence_length";
+inline constexpr char kPagedCacheIsEmpty[] = "vm.builtin.attention_kv_cache_empty";
+inline constexpr char kAddSequence[] = "vm.builtin.kv_state_add_sequence";
+inline constexpr char kForkSequence[] = "vm.builtin.kv_state_fork_sequence";
+inline constexpr char kRemoveSequence[] = "vm.builtin.kv_state_remove_sequence";
+inline constexpr char kPopTokens[] = "vm.builtin.kv_state_popn";
+inline constexpr char kClearSequences[] = "vm.builtin.kv_state_clear";
+inline constexpr char kBeginForward[] = "vm.builtin.kv_state_begin_forward";
+inline constexpr char kEndForward[] = "vm.builtin.kv_state_end_forward";
 inline constexpr char kPrint[] = "relax.run.print";
 inline constexpr char kAssertOp[] = "relax.run.assert_op";
 inline constexpr char kDebugPrint[] = "vm.builtin.debug_print";

@@ -14,21 +14,6 @@ class Arguments;
 
 namespace limber::vm {
 
-// The bytes that `shape` elements take, or -1 if a size is negative or the product overflows.
-// Zeros count as ones in the overflow test, so that the strides of an empty tensor are safe too.
-inline int64_t CheckedByteSize(DType dtype, Dimensions shape) {
-  int64_t bytes = ByteSize(dtype);
-  int64_t bound = bytes;
-  for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bound, size + (size == 0 ? 1 : 0), &bound))
-        [[unlikely]] {
-      return -1;
-    }
-    bytes *= size;
-  }
-  return bytes;
-}
-
 // Says why CheckedByteSize gave -1.
 absl::Status SizeError(DType dtype, Dimensions shape);
 

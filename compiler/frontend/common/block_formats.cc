@@ -1,150 +1,144 @@
-// Each format is a formula over the parts of its blocks. Offsets and counts are in bytes.
+// Each format says where its blocks keep their codes and scales. Offsets are in bytes.
 
 #include "compiler/frontend/common/block_formats.h"
 
+#include <algorithm>
 #include <cmath>
-#include <numeric>
-
-#include "limber/value.h"
+#include <utility>
+#include <vector>
 
 namespace limber::compiler {
-namespace {
 
-// Each byte's fields of `bits` bits, lowest first, along a new last axis. `bits` divides 8.
-Tensor BitFields(const Tensor& bytes, int64_t bits) {
-  const Tensor shifts = (Positions(bytes.builder(), 8 / bits) * Expr(bits)).As(DType::kUInt8);
-  return (bytes.Expanded(-1) >> shifts) & Expr((1 << bits) - 1);
-}
-
-// Reads a matrix of bytes that has a block in each row. Every part is a matrix of float32.
-class Blocks {
+// Reads (rows, blocks, bytes). Every result is a matrix, with the blocks of a row end to end.
+class BlockReader {
  public:
-  explicit Blocks(Tensor bytes) : bytes_(std::move(bytes)) {}
+  explicit BlockReader(Tensor bytes) : bytes_(std::move(bytes)) {}
 
-  Tensor Signed(int offset, int count) const {
-    return bytes_.Part(1, offset, count).As(DType::kInt8).As(DType::kFloat32);
+  // `fields` is as for R.quantized.read_blocks.
+  Tensor Read(int64_t count, const std::vector<int64_t>& fields,
+              DType dtype = DType::kUInt8) const {
+    return bytes_.Apply("quantized.read_blocks",
+                        {Atom::Scalar(count), Atom::Integers(fields), Atom::OfDType(dtype)});
   }
-
-  // Each run of bytes gives the lowest field of all its bytes, then the next field, and so on.
-  Tensor Codes(int offset, int count, int bits, int run) const {
-    const Tensor runs = bytes_.Part(1, offset, count).Regrouped(1, {count / run, run});
-    return BitFields(runs, bits)
-        .Swapped(-1, -2)
-        .Regrouped(3, {count * 8 / bits})
-        .As(DType::kFloat32);
+  Tensor Signed(int64_t offset, int64_t count) const {
+    return Read(count, {offset, 8, 1}, DType::kInt8);
   }
-  Tensor Unsigned(int offset, int count) const { return Codes(offset, count, 8, 1); }
-  Tensor Nibbles(int offset) const { return Codes(offset, 16, 4, 16); }
-  Tensor Quintets(int offset) const { return Codes(offset, 4, 1, 1) * 16 + Nibbles(offset + 4); }
+  Tensor Half(int64_t offset) const {
+    return Read(1, {offset, 8, 1, offset + 1, 8, 1}, DType::kFloat16);
+  }
+  Tensor Nibbles(int64_t offset) const { return Read(32, {offset, 4, 16}); }
+  Tensor Quintets(int64_t offset) const { return Read(32, {offset + 4, 4, 16, offset, 1, 1}); }
 
-  Tensor Half(int offset) const {
-    const Atom all = NewConstant(DType::kFloat16, {1 << 16});
-    auto* patterns = static_cast<uint16_t*>(all.tensor().data());
-    std::iota(patterns, patterns + (1 << 16), uint16_t{0});
-    const Tensor pattern = Unsigned(offset, 1) + Unsigned(offset + 1, 1) * 256;
-    return Tensor(bytes_.builder(), all).Taken(0, pattern.As(DType::kInt32)).Wide();
+  // One of the two halves of each block's `count` nibbles.
+  Tensor HalfOfNibbles(int64_t offset, int64_t count, int64_t which) const {
+    return (Read(count, {offset, 8, 1}) >> Expr(4 * which)) & 15.0;
   }
 
  private:
   Tensor bytes_;
 };
 
-Tensor LookedUp(const std::vector<double>& table, const Tensor& codes) {
-  return ConstantVector(codes.builder(), DType::kFloat32, table).Taken(0, codes.As(DType::kInt32));
+namespace {
+
+// Codes with a scale for every `size` of them.
+Quantized InGroups(const Tensor& codes, int64_t size, const Tensor& scale, int64_t zero_point = 0) {
+  Quantized parts = {codes, scale, std::nullopt, {1, size}};
+  if (zero_point != 0)
+    parts.zero_point = Tensor(codes.builder(), Number(codes, static_cast<double>(zero_point)));
+  return parts;
 }
 
-// One value for each of a block's equal groups, repeated for its 256 elements.
-Tensor Spread(const Tensor& values) {
-  return values.Apply("repeat", {Atom::Scalar(FloorDivide(256, values.size(1))), Atom::Scalar(1)});
+Quantized WithOffset(const Tensor& codes, int64_t size, const Tensor& scale, const Tensor& offset) {
+  return {codes, scale, std::nullopt, {1, size}, offset};
 }
 
-Tensor Nonlinear(const Blocks& block) {
-  return block.Half(0) *
-         LookedUp({-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
-                  block.Nibbles(2));
+// The scales of a block's `count` groups are themselves quantised.
+Tensor GroupScales(const Tensor& codes, int64_t count, const Tensor& scale,
+                   int64_t zero_point = 0) {
+  return InGroups(codes, count, scale, zero_point).Decoded(DType::kFloat32);
+}
+
+Tensor LookedUp(DType dtype, const std::vector<double>& table, const Tensor& codes) {
+  return ConstantVector(codes.builder(), dtype, table).Taken(0, codes.As(DType::kInt32));
+}
+
+Quantized Nonlinear(const BlockReader& block) {
+  const std::vector<double> values = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                      1,    13,   25,  38,  53,  69,  89,  113};
+  return InGroups(LookedUp(DType::kInt8, values, block.Nibbles(2)), 32, block.Half(0));
 }
 
 // The values are doubled and the scales halved, so that every scale is a finite float32.
-Tensor Microscaled(const Blocks& block) {
+Quantized Microscaled(const BlockReader& block) {
+  const std::vector<double> values = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
   std::vector<double> scales(256);
   for (int code = 0; code < 256; ++code) scales[code] = std::ldexp(1, code - 128);
-  return LookedUp(scales, block.Unsigned(0, 1)) *
-         LookedUp({0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}, block.Nibbles(1));
+  return InGroups(LookedUp(DType::kInt8, values, block.Nibbles(1)), 32,
+                  LookedUp(DType::kFloat32, scales, block.Read(1, {0, 8, 1})));
 }
 
-Tensor TwoBitGroups(const Blocks& block) {
-  const Tensor factors = block.Codes(0, 16, 4, 16);
-  return Spread(block.Half(80) * factors.Part(1, 0, 16)) * block.Codes(16, 64, 2, 32) -
-         Spread(block.Half(82) * factors.Part(1, 16, 16));
+Quantized TwoBitGroups(const BlockReader& block) {
+  return WithOffset(block.Read(256, {16, 2, 32}), 16,
+                    GroupScales(block.HalfOfNibbles(0, 16, 0), 16, block.Half(80)),
+                    GroupScales(block.HalfOfNibbles(0, 16, 1), 16, -block.Half(82)));
 }
 
-Tensor ThreeBitGroups(const Blocks& block) {
-  const Tensor scales = block.Codes(96, 8, 4, 8) + block.Codes(104, 4, 2, 4) * 16 - 32;
-  return Spread(block.Half(108) * scales) *
-         (block.Codes(32, 64, 2, 32) + block.Codes(0, 32, 1, 32) * 4 - 4);
+Quantized ThreeBitGroups(const BlockReader& block) {
+  const Tensor scales = GroupScales(block.Read(16, {96, 4, 8, 104, 2, 4}), 16, block.Half(108), 32);
+  return InGroups(block.Read(256, {32, 2, 32, 0, 1, 32}), 16, scales, 4);
 }
 
 // Eight groups, each with a scale and an offset of 6 bits. Those of the last four keep their upper
 // two bits in the bytes of the first four.
-Tensor ShiftedGroups(const Blocks& block, const Tensor& codes) {
-  const auto factors = [&](int which) {
-    const Tensor early = block.Unsigned(4 + 4 * which, 4);
-    const Tensor late =
-        block.Codes(12, 4, 4, 4).Part(1, 4 * which, 4) + early.With("floor_divide", 64) * 16;
-    return Spread(block.Half(2 * which) * Joined(1, {early % 64, late}));
+Quantized ShiftedGroups(const BlockReader& block, const Tensor& codes) {
+  const auto factors = [&](int64_t which) {
+    const Tensor early = block.Read(4, {4 + 4 * which, 8, 1});
+    const Tensor late = block.HalfOfNibbles(12, 4, which) + (early >> 6.0) * 16;
+    const Exprs fours = {FloorDivide(early.size(1), 4), 4};
+    return Joined(2, {(early & 63.0).Regrouped(1, fours), late.Regrouped(1, fours)})
+        .Regrouped(2, {early.size(1) * 2});
   };
-  return factors(0) * codes - factors(1);
+  return WithOffset(codes, 32, GroupScales(factors(0), 8, block.Half(0)),
+                    GroupScales(factors(1), 8, -block.Half(2)));
 }
 
-Tensor FourBitGroups(const Blocks& block) {
-  return ShiftedGroups(block, block.Codes(16, 128, 4, 32));
+Quantized SixBitGroups(const BlockReader& block) {
+  return InGroups(block.Read(256, {0, 4, 64, 128, 2, 32}), 16,
+                  GroupScales(block.Signed(192, 16), 16, block.Half(208)), 32);
 }
 
-Tensor FiveBitGroups(const Blocks& block) {
-  return ShiftedGroups(block, block.Codes(48, 128, 4, 32) + block.Codes(16, 32, 1, 32) * 16);
-}
+using Bytes = const BlockReader&;
 
-Tensor SixBitGroups(const Blocks& block) {
-  return Spread(block.Half(208) * block.Signed(192, 16)) *
-         (block.Codes(0, 128, 4, 64) + block.Codes(128, 64, 2, 32) * 16 - 32);
-}
-
-struct Format {
-  const char* name;
-  int64_t elements;
-  int64_t bytes;
-  Tensor (*decode)(const Blocks&);
-};
-
-constexpr Format kFormats[] = {
-    {"gguf:q4_0", 32, 18, [](const Blocks& b) { return b.Half(0) * (b.Nibbles(2) - 8); }},
-    {"gguf:q4_1", 32, 20, [](const Blocks& b) { return b.Half(0) * b.Nibbles(4) + b.Half(2); }},
-    {"gguf:q5_0", 32, 22, [](const Blocks& b) { return b.Half(0) * (b.Quintets(2) - 16); }},
-    {"gguf:q5_1", 32, 24, [](const Blocks& b) { return b.Half(0) * b.Quintets(4) + b.Half(2); }},
-    {"gguf:q8_0", 32, 34, [](const Blocks& b) { return b.Half(0) * b.Signed(2, 32); }},
-    {"gguf:q8_1", 32, 36, [](const Blocks& b) { return b.Half(0) * b.Signed(4, 32); }},
-    {"gguf:iq4_nl", 32, 18, Nonlinear},
-    {"gguf:mxfp4", 32, 17, Microscaled},
-    {"gguf:q2_k", 256, 84, TwoBitGroups},
-    {"gguf:q3_k", 256, 110, ThreeBitGroups},
-    {"gguf:q4_k", 256, 144, FourBitGroups},
-    {"gguf:q5_k", 256, 176, FiveBitGroups},
-    {"gguf:q6_k", 256, 210, SixBitGroups},
+constexpr BlockFormat kFormats[] = {
+    {"q4_0", 32, 18, [](Bytes b) { return InGroups(b.Nibbles(2), 32, b.Half(0), 8); }},
+    {"q4_1", 32, 20, [](Bytes b) { return WithOffset(b.Nibbles(4), 32, b.Half(0), b.Half(2)); }},
+    {"q5_0", 32, 22, [](Bytes b) { return InGroups(b.Quintets(2), 32, b.Half(0), 16); }},
+    {"q5_1", 32, 24, [](Bytes b) { return WithOffset(b.Quintets(4), 32, b.Half(0), b.Half(2)); }},
+    {"q8_0", 32, 34, [](Bytes b) { return InGroups(b.Signed(2, 32), 32, b.Half(0)); }},
+    {"q8_1", 32, 36, [](Bytes b) { return InGroups(b.Signed(4, 32), 32, b.Half(0)); }},
+    {"iq4_nl", 32, 18, Nonlinear},
+    {"mxfp4", 32, 17, Microscaled},
+    {"q2_k", 256, 84, TwoBitGroups},
+    {"q3_k", 256, 110, ThreeBitGroups},
+    {"q4_k", 256, 144, [](Bytes b) { return ShiftedGroups(b, b.Read(256, {16, 4, 32})); }},
+    {"q5_k", 256, 176,
+     [](Bytes b) { return ShiftedGroups(b, b.Read(256, {48, 4, 32, 16, 1, 32})); }},
+    {"q6_k", 256, 210, SixBitGroups},
 };
 
 }  // namespace
 
-Tensor DecodeBlocks(const std::string& format_name, const Tensor& bytes, const Exprs& shape) {
-  for (const Format& format : kFormats) {
-    if (format.name != format_name) continue;
-    bytes.builder().Require(Equal(FloorModulo(shape.back(), format.elements), 0),
-                            "the last size, {0}, must be a multiple of {1}", shape.back(),
-                            format.elements);
-    const Blocks blocks(
-        bytes.Reshaped({FloorDivide(Product(shape), format.elements), format.bytes}));
-    return format.decode(blocks).Reshaped(shape);
-  }
-  Fail("the format \"", format_name, "\" is not supported");
+Quantized BlockFormat::Read(const Tensor& data, const Exprs& shape) const {
+  data.builder().Require(Equal(FloorModulo(shape.back(), elements), 0),
+                         "the last size, {0}, must be a multiple of {1}", shape.back(), elements);
+  const BlockReader blocks(data.Reshaped(
+      {Product({shape.begin(), shape.end() - 1}), FloorDivide(shape.back(), elements), bytes}));
+  return read(blocks);
+}
+
+const BlockFormat* FindBlockFormat(std::string_view name) {
+  const auto* found = std::ranges::find(kFormats, name, &BlockFormat::name);
+  return found == std::end(kFormats) ? nullptr : found;
 }
 
 }  // namespace limber::compiler

@@ -1,16 +1,29 @@
-// Decodes weights that are quantised in blocks, in the layouts of GGUF.
+// Weights that are quantised in blocks, in the layouts of GGUF.
 
 #ifndef LIMBER_COMPILER_FRONTEND_COMMON_BLOCK_FORMATS_H_
 #define LIMBER_COMPILER_FRONTEND_COMMON_BLOCK_FORMATS_H_
 
-#include <string>
+#include <cstdint>
+#include <string_view>
 
-#include "compiler/ops/common/tensor.h"
+#include "compiler/ops/common/quantized.h"
 
 namespace limber::compiler {
 
-// The float32 tensor of `shape` that `bytes` holds. Fails for a format that is not supported.
-Tensor DecodeBlocks(const std::string& format_name, const Tensor& bytes, const Exprs& shape);
+class BlockReader;
+
+struct BlockFormat {
+  std::string_view name;  // As GGUF has it, in lower case.
+  int64_t elements;
+  int64_t bytes;
+  Quantized (*read)(const BlockReader&);
+
+  // The tensor of `shape` that `data` holds, as a matrix of its rows.
+  Quantized Read(const Tensor& data, const Exprs& shape) const;
+};
+
+// Null for a format that is not supported.
+const BlockFormat* FindBlockFormat(std::string_view name);
 
 }  // namespace limber::compiler
 

@@ -360,6 +360,7 @@ bool CanFail(const Expr& node) {
 }
 
 Expr Ramp(const Expr& base, const Expr& stride, int lanes) {
+  if (lanes == 1) return base;
   return Make(ExprKind::kRamp, base->dtype, lanes, {base, stride});
 }
 
@@ -370,6 +371,7 @@ Expr Broadcast(const Expr& value, int lanes) {
 }
 
 Expr ReduceLanes(ExprKind combiner, const Expr& vector) {
+  if (vector->lanes == 1) return vector;
   ExprNode node;
   node.kind = ExprKind::kReduceLanes;
   node.dtype = vector->dtype;

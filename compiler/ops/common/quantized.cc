@@ -16,9 +16,9 @@ Atom OrNone(const std::optional<Tensor>& tensor) { return tensor ? Atom(*tensor)
 Tensor Quantized::Decoded(DType dtype) const {
   if (!scale && !zero_point) return codes.As(dtype);
   const bool has_blocks = std::ranges::any_of(blocks, [](int64_t size) { return size != 1; });
-  return codes.Apply("quantized.decode",
-                     {OrNone(scale), OrNone(zero_point),
-                      has_blocks ? Atom::Integers(blocks) : Atom(), Atom::OfDType(dtype)});
+  return codes.Apply("quantized.decode", {OrNone(scale), OrNone(zero_point),
+                                          has_blocks ? Atom::Integers(blocks) : Atom(),
+                                          Atom::OfDType(dtype), OrNone(offset)});
 }
 
 std::vector<int64_t> BlocksAlong(int axis, int64_t size, int rank) {

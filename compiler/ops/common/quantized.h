@@ -17,6 +17,7 @@ struct Quantized {
   std::optional<Tensor> scale = std::nullopt;
   std::optional<Tensor> zero_point = std::nullopt;
   std::vector<int64_t> blocks = {};  // A size for each axis, or else empty.
+  std::optional<Tensor> offset = std::nullopt;
 
   Tensor Decoded(DType dtype) const;
 };

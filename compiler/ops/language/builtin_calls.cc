@@ -14,14 +14,13 @@ constexpr std::string_view kEditors[] = {builtin_name::kApplyRepetitionPenalty,
                                          builtin_name::kApplyPresenceAndFrequencyPenalty,
                                          builtin_name::kApplySoftmaxWithTemperature};
 
-constexpr std::string_view kCachePrefix = "vm.builtin.attention_kv_cache_";
-constexpr std::string_view kContiguousCache[] = {
-    builtin_name::kCacheCreate,         builtin_name::kCacheAppend,
-    builtin_name::kCacheUpdate,         builtin_name::kCacheView,
-    builtin_name::kCacheWindowOverride, builtin_name::kCacheWindowOverrideWithSinks,
-    builtin_name::kCacheArrayPopn,      builtin_name::kCacheArrayClear};
+// TVM's take compiled functions as arguments, or hold the state of a recurrent model.
 constexpr std::string_view kUnsupportedPrefixes[] = {
-    "vm.builtin.paged_attention_kv_cache_", "vm.builtin.kv_state_", "vm.builtin.kv_cache_disagg_",
+    "vm.builtin.paged_attention_kv_cache_",
+    "vm.builtin.attention_kv_cache_attention_",
+    "vm.builtin.attention_kv_cache_self_attention",
+    "vm.builtin.attention_kv_cache_cross_attention",
+    "vm.builtin.kv_cache_disagg_",
     "vm.builtin.rnn_state_"};
 
 bool IsAmong(std::string_view name, std::span<const std::string_view> names) {
@@ -48,10 +47,9 @@ bool IsBuiltinCall(const Binding& binding) {
 
 void RequireSupportedBuiltin(std::string_view name) {
   const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  if (std::ranges::any_of(kUnsupportedPrefixes, is_prefix) ||
-      (is_prefix(kCachePrefix) && !IsAmong(name, kContiguousCache))) {
-    Fail(std::string(name),
-         " needs the paged KV cache or RNN state, and Limber has only the contiguous KV cache");
+  if (std::ranges::any_of(kUnsupportedPrefixes, is_prefix)) {
+    Fail(std::string(name), " is not supported; for a paged KV cache, use ",
+         builtin_name::kPagedCacheCreate, " and R.nn.paged_attention");
   }
 }
 

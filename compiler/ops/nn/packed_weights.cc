@@ -153,7 +153,13 @@ Expr CrossedProductElement(const Element& at) {
   return Reduce(ExprKind::kAdd, k, half, CrossedTerm(at, InRow(at, k), k, half));
 }
 
-enum ScaledArgument : uint8_t { kDataScales = kColumns + 1, kScales, kOffsets, kZeroPoints };
+enum ScaledArgument : uint8_t {
+  kDataScales = kColumns + 1,
+  kScales,
+  kDataSums,
+  kZeroPoints,
+  kOffsets
+};
 
 Type InferScaledProduct(Builder& builder, const Atoms& arguments) {
   Exprs shape = *InferProduct(builder, arguments).dimensions;
@@ -164,16 +170,19 @@ Type InferScaledProduct(Builder& builder, const Atoms& arguments) {
     Fail("x must hold integers of at most 32 bits");
   if (!(blocks.AsInteger() > 0) || !Simplify(FloorModulo(depth, blocks)).IsLiteral(0))
     Fail("the blocks must divide the inner size");
-  for (const ScaledArgument which : {kScales, kZeroPoints}) {
+  for (const ScaledArgument which : {kScales, kZeroPoints, kOffsets}) {
     if (arguments[which].IsNone()) continue;
+    if (which != kScales && arguments[kDataSums].IsNone())
+      Fail("zero_points and offsets need x_sums");
     const Panels panels(arguments[which], Atom::Scalar(1));
     RequireBroadcastsTo(builder, Batch(panels.packed), {shape.begin(), shape.end() - 1});
-    builder.RequireEqual(panels.depth(), blocks, "each block needs a zero point");
+    builder.RequireEqual(panels.depth(), blocks, "each block needs its parameters");
     panels.RequireColumns(builder, columns);
   }
   shape.back() = blocks;
-  for (const ScaledArgument which : {kDataScales, kOffsets})
-    RequireBroadcastsTo(builder, arguments[which].shape(), shape);
+  for (const ScaledArgument which : {kDataScales, kDataSums}) {
+    if (!arguments[which].IsNone()) RequireBroadcastsTo(builder, arguments[which].shape(), shape);
+  }
   shape.back() = columns;
   return Type::Tensor(DType::kFloat32, shape);
 }
@@ -195,11 +204,20 @@ Expr ScaledProductElement(const Element& at) {
     return Cast(DType::kFloat32, Weight(at, {arguments[which], Atom::Scalar(1)}, block));
   };
   const Expr position = block * size + k;
-  const Expr dot = Reduce(ExprKind::kAdd, k, size, Term(at, InRow(at, position), position));
-  const Expr offset = arguments[kZeroPoints].IsNone() ? of_row(kOffsets)
-                                                      : of_row(kOffsets) * of_column(kZeroPoints);
-  return Reduce(ExprKind::kAdd, block, shape.back(),
-                (Cast(DType::kFloat32, dot) - offset) * (of_row(kDataScales) * of_column(kScales)));
+  const auto has = [&](ScaledArgument which) { return !arguments[which].IsNone(); };
+  Expr dot = Cast(DType::kFloat32,
+                  Reduce(ExprKind::kAdd, k, size, Term(at, InRow(at, position), position)));
+  if (has(kZeroPoints)) {
+    dot = dot - of_row(kDataSums) * of_column(kZeroPoints);
+  } else if (has(kDataSums) && !has(kOffsets)) {
+    dot = dot - of_row(kDataSums);
+  }
+  const Expr term =
+      has(kOffsets) ? Apply(ExprKind::kFma,
+                            {dot, of_column(kScales), of_row(kDataSums) * of_column(kOffsets)}) *
+                          of_row(kDataScales)
+                    : dot * (of_row(kDataScales) * of_column(kScales));
+  return Reduce(ExprKind::kAdd, block, shape.back(), term);
 }
 
 std::vector<Window> WindowsOf(const Atoms& arguments) {
@@ -282,15 +300,18 @@ Operators PackedWeightOperators() {
       {.name = "packed.scaled_matmul",
        .summary =
            "Like packed.matmul, for integers with scales for each block of the inner axis. It sums "
-           "(dot - x_offsets * zero_points) * x_scales * scales over the blocks, where dot is a "
-           "block's exact product. scales and zero_points are packed without groups.",
+           "((dot - x_sums * zero_points) * scales + x_sums * offsets) * x_scales over the blocks, "
+           "where dot is a "
+           "block's exact product. If x_sums comes alone, the zero points are 1. The weights' "
+           "parameters are packed without groups.",
        .parameters = {{"x", Kind::kTensor},
                       {"packed", Kind::kTensor},
                       {"columns", Kind::kInteger},
                       {"x_scales", Kind::kTensor},
                       {"scales", Kind::kTensor},
-                      {"x_offsets", Kind::kTensor},
+                      OptionalParameter("x_sums", Kind::kTensor),
                       OptionalParameter("zero_points", Kind::kTensor),
+                      OptionalParameter("offsets", Kind::kTensor),
                       group},
        .infer = InferScaledProduct,
        .pattern = Pattern::kContraction,

@@ -71,14 +71,15 @@ std::optional<Encoding> Decoded(Encoding inner, const Binding& decode) {
   }
   if (zero) inner.zero_point = zero;
   inner.scale = ReadParameter(builder, decode.arguments[1], rank);
+  inner.offset = ReadParameter(builder, decode.arguments[5], rank);
   if (!decode.arguments[3].IsNone()) inner.blocks = decode.arguments[3].integers();
   inner.dtype = decode.variable.dtype();
   return inner;
 }
 
-// Applies `change` to the scale and the zero point, unless they have one value.
+// Applies `change` to each parameter that has more than one value.
 void MapParameters(Encoding& encoding, absl::FunctionRef<Tensor(const Tensor&)> change) {
-  for (std::optional<Tensor>* values : {&encoding.scale, &encoding.zero_point}) {
+  for (std::optional<Tensor>* values : {&encoding.scale, &encoding.zero_point, &encoding.offset}) {
     if (*values && (*values)->rank() > 0) *values = change(**values);
   }
 }
@@ -172,7 +173,7 @@ std::optional<Encoding> Resized(Encoding encoding, const Binding& binding) {
   }
   if (is_pad && Cast(DType::kFloat64, rest[2].scalar()) != Real(DType::kFloat64, 0))
     return std::nullopt;
-  if (is_pad && !encoding.format.empty()) return std::nullopt;
+  if (is_pad && (!encoding.format.empty() || encoding.offset)) return std::nullopt;
   if (!is_pad || !encoding.zero_point) {
     encoding.codes = resized(encoding.codes);
     return encoding;
@@ -195,11 +196,19 @@ bool IsWeight(const Builder& builder, const Atom& value) {
 }
 
 bool IsDecoding(const Binding& binding) {
-  constexpr const char* kNames[] = {
-      "astype",           "permute_dims",        "packed.columns",
-      "quantized.decode", "quantized.from_bits", "quantized.split_bytes"};
-  return binding.op->pattern == Pattern::kView ||
+  constexpr const char* kNames[] = {"astype", "permute_dims", "packed.columns", "quantized.decode",
+                                    "quantized.from_bits"};
+  return binding.op->pattern == Pattern::kView || UnpackedBits(binding) > 0 ||
          std::ranges::any_of(kNames, [&](const char* name) { return binding.Is(name); });
+}
+
+int UnpackedBits(const Binding& binding) {
+  if (binding.Is("quantized.split_bytes")) return static_cast<int>(binding.arguments[1].integer());
+  if (!binding.Is("quantized.read_blocks") || binding.variable.dtype() != DType::kUInt8) return 0;
+  const std::vector<int64_t> fields = binding.arguments[2].integers();
+  int64_t bits = 0;
+  for (size_t i = 1; i < fields.size(); i += 3) bits += fields[i];
+  return static_cast<int>(bits % 8);
 }
 
 std::optional<double> UniformValue(const Tensor& tensor) {
@@ -214,7 +223,7 @@ std::optional<double> UniformValue(const Tensor& tensor) {
 }
 
 bool Encoding::HasIntegerBytes() const {
-  return format.empty() && IsInteger(codes.dtype()) && ByteSize(codes.dtype()) == 1 &&
+  return format.empty() && !offset && IsInteger(codes.dtype()) && ByteSize(codes.dtype()) == 1 &&
          (!zero_point || IsInteger(zero_point->dtype()));
 }
 
@@ -222,7 +231,7 @@ bool Encoding::VariesAlong(int axis) const {
   const auto varies = [&](const std::optional<Tensor>& values) {
     return values && values->rank() > 0 && !values->size(axis).IsLiteral(1);
   };
-  return varies(scale) || varies(zero_point);
+  return varies(scale) || varies(zero_point) || varies(offset);
 }
 
 Encoding Encoding::Unsigned() const {
@@ -256,11 +265,8 @@ std::optional<Encoding> EncodingFinder::Through(const Binding& binding, const Te
       !binding.arguments[0].type().dimensions)
     return std::nullopt;
   const Tensor operand(x.builder(), binding.arguments[0]);
-  if (binding.Is("quantized.split_bytes")) {
-    return Encoding{{.codes = x, .blocks = std::vector<int64_t>(x.rank(), 1)},
-                    static_cast<int>(binding.arguments[1].integer()),
-                    "",
-                    x.dtype()};
+  if (const int bits = UnpackedBits(binding); bits > 0) {
+    return Encoding{{.codes = x, .blocks = std::vector<int64_t>(x.rank(), 1)}, bits, "", x.dtype()};
   }
   Encoding inner = Find(operand);
   if (binding.Is("astype"))

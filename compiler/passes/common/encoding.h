@@ -18,11 +18,14 @@ bool IsWeight(const Builder& builder, const Atom& value);
 // Whether `binding` only converts or rearranges codes. That is cheap enough to do at every use.
 bool IsDecoding(const Binding& binding);
 
+// If `binding` unpacks codes of under 8 bits, their number of bits. Otherwise 0.
+int UnpackedBits(const Binding& binding);
+
 // The value of every element, if `tensor` is a constant that has only one.
 std::optional<double> UniformValue(const Tensor& tensor);
 
-// The scale and the zero point have rank 0, or the rank of the codes. `blocks` is never empty for
-// codes that have axes.
+// The scale, the zero point and the offset have rank 0, or the rank of the codes. `blocks` is never
+// empty for codes that have axes.
 struct Encoding : Quantized {
   int bits = 0;             // If not 0, the codes are uint8 and use only so many bits.
   std::string format = {};  // If not empty, the codes are the bits of these small floats.
@@ -30,7 +33,7 @@ struct Encoding : Quantized {
 
   bool IsPlain() const { return !scale && !zero_point && bits == 0 && format.empty(); }
   bool HasIntegerBytes() const;
-  // Whether the scale or the zero point changes along `axis`.
+  // Whether the scale, the zero point or the offset changes along `axis`.
   bool VariesAlong(int axis) const;
   // The same values as uint8 codes. It needs integer bytes.
   Encoding Unsigned() const;

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/ir/graph/traverse.h"
+#include "compiler/ir/loop/printer.h"
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/passes/common/kernel_signature.h"
 
@@ -117,6 +118,16 @@ KernelCall KernelFromOperators(const std::vector<Binding>& bindings) {
   KernelCall call = Inliner(bindings).Run(bindings.back().variable);
   call.kernel.name = NameFor(bindings);
   return call;
+}
+
+Atom KernelCaller::Call(Builder& builder, const Atom& result, KernelCall call) {
+  const auto [entry, is_new] = kernels_.try_emplace(PrintWithoutNames(call.kernel));
+  if (is_new) entry->second = program_.AddKernel(std::move(call.kernel));
+  // The operators' checks are already in place, so there is nothing to infer.
+  const Atoms arguments = {entry->second, Atom::Tuple(call.inputs), Atom::OfType(result.type()),
+                           call.symbols.empty() ? Atom() : Atom::Scalars(call.symbols)};
+  builder.Emit({result, FindOperator("call_tir"), arguments, {}, builder.location()});
+  return result;
 }
 
 }  // namespace limber::compiler

@@ -3,9 +3,12 @@
 #ifndef LIMBER_COMPILER_PASSES_COMMON_KERNEL_FROM_OPERATORS_H_
 #define LIMBER_COMPILER_PASSES_COMMON_KERNEL_FROM_OPERATORS_H_
 
+#include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "compiler/ir/graph/nodes.h"
+#include "compiler/ir/graph/builder.h"
 #include "compiler/ir/loop/nest.h"
 
 namespace limber::compiler {
@@ -37,6 +40,23 @@ KernelCall KernelFromOperators(const std::vector<Binding>& bindings);
 
 // The kernel for one operator that has an index expression or a loop IR body.
 KernelCall KernelFromOperator(const Binding& binding);
+
+// The kernel for an operator that has a body. It runs what `schedule` gives, if anything.
+KernelCall KernelFromBody(const Binding& binding,
+                          absl::FunctionRef<std::optional<Body>(const Loops&)> schedule);
+
+// Emits calls of generated kernels, and adds each distinct kernel to the program once.
+class KernelCaller {
+ public:
+  explicit KernelCaller(Program& program) : program_(program) {}
+
+  // Binds `result`.
+  Atom Call(Builder& builder, const Atom& result, KernelCall call);
+
+ private:
+  Program& program_;
+  std::unordered_map<std::string, Atom> kernels_;  // By their text.
+};
 
 }  // namespace limber::compiler
 

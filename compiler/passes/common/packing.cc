@@ -29,14 +29,16 @@ Tensor Values(const Encoding& weights, Quantized parts) {
 
 }  // namespace
 
-Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width) {
+Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width,
+                       const EncodingFinder& finder) {
   Exprs shape = values.shape();
   shape.back() = Simplify(CeilDivide(weights.codes.size(-1), ColumnsInBlock(weights)));
-  return Pack(values.shape() == shape ? values : values.Apply("broadcast_to", {Atom::Shape(shape)}),
-              {width});
+  if (values.shape() != shape)
+    return Pack(values.Apply("broadcast_to", {Atom::Shape(shape)}), {width});
+  return Packed(finder.Find(values), {width}, finder).As(values.dtype());
 }
 
-Tensor Packed(const Encoding& weights, const PanelShape& panels) {
+Tensor Packed(const Encoding& weights, const PanelShape& panels, const EncodingFinder& finder) {
   const int64_t block = weights.blocks.end()[-2];
   const bool has_blocks = weights.VariesAlong(-2);
   // A block of columns is either a part of a panel, or a number of whole panels.
@@ -50,11 +52,13 @@ Tensor Packed(const Encoding& weights, const PanelShape& panels) {
                               packed.codes.size(-2));
   }
   const auto parameter = [&](const std::optional<Tensor>& values) {
-    return values && values->rank() > 0 ? PackedParameter(weights, *values, panels.width / in_panel)
-                                        : values;
+    return values && values->rank() > 0
+               ? PackedParameter(weights, *values, panels.width / in_panel, finder)
+               : values;
   };
   packed.scale = parameter(weights.scale);
   packed.zero_point = parameter(weights.zero_point);
+  packed.offset = parameter(weights.offset);
   packed.blocks.assign(weights.blocks.begin(), weights.blocks.end() - 2);
   packed.blocks.insert(
       packed.blocks.end(),

@@ -15,10 +15,12 @@ struct PanelShape {
 
 // R.packed.pack of the matrices that `weights` decodes to, or of narrower numbers with the same
 // values. What is left to decode at run time is fused into its reader.
-Tensor Packed(const Encoding& weights, const PanelShape& panels);
+Tensor Packed(const Encoding& weights, const PanelShape& panels, const EncodingFinder& finder);
 
-// A scale or a zero point of `weights`, packed without groups, with `width` blocks in a panel.
-Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width);
+// A parameter of `weights`, packed without groups, with `width` blocks in a panel. If it is itself
+// quantised, it stays so.
+Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width,
+                       const EncodingFinder& finder);
 
 }  // namespace limber::compiler
 

@@ -1,11 +1,7 @@
 // legalize: a fused group or a lone tensor operator becomes `call_tir` of one prim function.
 // Views stay as they are, since they need no kernel.
 
-#include <string>
-#include <unordered_map>
-
 #include "compiler/ir/graph/traverse.h"
-#include "compiler/ir/loop/printer.h"
 #include "compiler/passes/common/kernel_from_operators.h"
 #include "compiler/passes/passes.h"
 #include "vm/format/builtin_names.h"
@@ -15,7 +11,7 @@ namespace {
 
 class Legalizer {
  public:
-  explicit Legalizer(Program& program) : program_(program) {
+  explicit Legalizer(Program& program) : caller_(program) {
     for (const Function& function : program.functions) {
       VisitBindings(function.body, [&](const Binding& binding) {
         if (!binding.Is("fused")) return;
@@ -26,12 +22,13 @@ class Legalizer {
 
   std::optional<Atom> Rewrite(Builder& builder, const Binding& binding) {
     if (binding.Is("fused"))
-      return CallKernel(builder, binding.variable, KernelFromOperators(binding.blocks[0].bindings));
+      return caller_.Call(builder, binding.variable,
+                          KernelFromOperators(binding.blocks[0].bindings));
     if (members_.contains(binding.variable) || binding.op->pattern == Pattern::kView) {
       return std::nullopt;
     }
     if (binding.op->body || HasIndexExpression(binding)) {
-      return CallKernel(builder, binding.variable, KernelFromOperator(binding));
+      return caller_.Call(builder, binding.variable, KernelFromOperator(binding));
     }
     if (!binding.Is("shape_to_tensor")) return std::nullopt;
     return builder.Call("call_pure_packed",
@@ -41,19 +38,8 @@ class Legalizer {
   }
 
  private:
-  Atom CallKernel(Builder& builder, const Atom& result, KernelCall call) {
-    const auto [entry, is_new] = kernels_.try_emplace(PrintWithoutNames(call.kernel));
-    if (is_new) entry->second = program_.AddKernel(std::move(call.kernel));
-    // The operators' checks are already in place, so there is nothing to infer.
-    const Atoms arguments = {entry->second, Atom::Tuple(call.inputs), Atom::OfType(result.type()),
-                             call.symbols.empty() ? Atom() : Atom::Scalars(call.symbols)};
-    builder.Emit({result, FindOperator("call_tir"), arguments, {}, builder.location()});
-    return result;
-  }
-
-  Program& program_;
+  KernelCaller caller_;
   AtomSet members_;
-  std::unordered_map<std::string, Atom> kernels_;  // By text, so that equal ones are emitted once.
 };
 
 }  // namespace

@@ -80,7 +80,7 @@ std::optional<Atom> PackProduct(Builder& builder, const Binding& binding,
   const Encoding encoding = finder.Find(weights);
   const Operands operands(x, encoding, dtype, shape.back(), target);
   const Atoms arguments = {operands.InGroups(operands.data, -1, depth),
-                           Packed(encoding, operands.panels), Atom::Scalar(shape.back()),
+                           Packed(encoding, operands.panels, finder), Atom::Scalar(shape.back()),
                            Atom::Scalar(operands.panels.group)};
   const bool is_crossed =
       operands.panels.group == 2 && weights.rank() == 2 && CrossingPays(x, weights, finder, target);
@@ -150,7 +150,7 @@ std::optional<Atom> PackConvolution(Builder& builder, const Binding& binding,
   const bool is_crossed = operands.panels.group == 2 && !has_groups &&
                           CrossingPays({builder, call->data}, weight, finder, target);
   Atom result = convolve(is_crossed ? "packed.crossed_convolve" : "packed.convolve", x,
-                         Packed(finder.Find({builder, matrix}), operands.panels),
+                         Packed(finder.Find({builder, matrix}), operands.panels, finder),
                          matrix.shape().back(), operands.panels.group);
   if (is_crossed) {
     const Tensor ones = Zeros(builder, {1, Product(taps), 1}, DType::kInt32) + 1;

@@ -77,6 +77,7 @@ struct Chain {
       return false;
     // Several parts of a widened tensor would together be as large as the whole.
     if (resizes || last.op->pattern == Pattern::kView) return bindings.size() > 1;
+    if (std::ranges::any_of(bindings, UnpackedBits)) return true;
     AtomSet seen;
     double bytes = 0;
     for (const Binding& binding : bindings) {

@@ -87,12 +87,14 @@ class Rewriter {
         weights_(finder.Find({builder, binding.arguments[1]})) {}
 
   std::optional<Atom> Product() const {
-    if (!IsQuantized(weights_) || data_.rank() < 2 || weights_.codes.rank() < 2)
+    const bool has_offset =
+        weights_.offset && weights_.bits > 0 && !weights_.zero_point && weights_.format.empty();
+    if (!(IsQuantized(weights_) || has_offset) || data_.rank() < 2 || weights_.codes.rank() < 2)
       return std::nullopt;
     const Encoding x = finder_.Find(data_);
     const Expr depth = weights_.codes.size(-2);
     if (!IsQuantized(x)) return std::nullopt;
-    if (x.VariesAlong(-1) || weights_.VariesAlong(-2)) return ProductOfBlocks(x);
+    if (x.VariesAlong(-1) || weights_.VariesAlong(-2) || has_offset) return ProductOfBlocks(x);
     if (!SumsFit(depth) || HasBlocks(x) || HasBlocks(weights_)) return std::nullopt;
     const Contraction product = {Atom::Scalar(-2), depth,
                                  [](const Tensor& left, const Tensor& right) {
@@ -163,7 +165,7 @@ class Rewriter {
     return (x.codes - *x.zero_point).Apply("nn.pad", {Atom::Scalars(widths)}) + *x.zero_point;
   }
 
-  // Signed data and unsigned weights, with scales for the same blocks of the depth.
+  // Signed data, and weights with scales for the same blocks of the depth.
   std::optional<Atom> ProductOfBlocks(const Encoding& x) const {
     const int64_t size = weights_.blocks[0];
     const int64_t depth = weights_.codes.size(0).AsInteger().value_or(0);
@@ -178,27 +180,31 @@ class Rewriter {
         !is_by_block(weights_.scale, 0)) {
       return std::nullopt;
     }
-    const Encoding weights = weights_.Unsigned();
     // Without an instruction for bytes, only codes of a few bits have products that fit 16 bits.
-    const Tensor left =
-        x.codes.As(target_.has_byte_dots() || weights.bits > 0 ? DType::kInt8 : DType::kInt16);
+    const bool takes_bytes = target_.has_byte_dots() || weights_.bits > 0;
+    const Encoding weights = takes_bytes ? weights_.Unsigned() : weights_;
+    const Tensor left = x.codes.As(takes_bytes ? DType::kInt8 : DType::kInt16);
     const PanelShape panels = {ChooseTile(target_, DType::kFloat32, columns).columns,
                                ChooseGroup(target_, left.dtype(), DType::kUInt8)};
-    Tensor offsets =
-        x.codes.Regrouped(1, {depth / size, size}).As(kSum).Sum(-1).As(DType::kFloat32);
-    Atom zero_points;
-    if (const std::optional<Tensor>& zero = weights.zero_point; zero && zero->rank() > 0) {
-      zero_points = PackedParameter(
-          weights, zero->Apply("broadcast_to", {Atom::Shape({depth / size, zero->size(1)})}),
-          panels.width);
-    } else {
-      offsets = zero ? offsets * zero->As(DType::kFloat32) : offsets.Filled(0);
+    const auto by_block = [&](const std::optional<Tensor>& values) -> Atom {
+      if (!values || (values->rank() == 0 && !weights.offset)) return {};
+      const Exprs shape = {depth / size, columns};
+      return PackedParameter(
+          weights,
+          values->shape() == shape ? *values : values->Apply("broadcast_to", {Atom::Shape(shape)}),
+          panels.width, finder_);
+    };
+    Atom sums;
+    if (const std::optional<Tensor>& zero = weights.zero_point; zero || weights.offset) {
+      const Tensor whole =
+          x.codes.Regrouped(1, {depth / size, size}).As(kSum).Sum(-1).As(DType::kFloat32);
+      sums = zero && zero->rank() == 0 ? whole * zero->As(DType::kFloat32) : whole;
     }
     return left
         .Apply("packed.scaled_matmul",
-               {Packed(finder_.Find(weights.codes), panels), Atom::Scalar(columns), *x.scale,
-                PackedParameter(weights, *weights.scale, panels.width), offsets, zero_points,
-                Atom::Scalar(panels.group)})
+               {Packed(finder_.Find(weights.codes), panels, finder_), Atom::Scalar(columns),
+                *x.scale, by_block(weights.scale), sums, by_block(weights.zero_point),
+                by_block(weights.offset), Atom::Scalar(panels.group)})
         .As(dtype_);
   }
 

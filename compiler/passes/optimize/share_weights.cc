@@ -13,8 +13,12 @@
 namespace limber::compiler {
 namespace {
 
+struct PackedMatrix {
+  PanelShape panels;
+  DType dtype;
+};
 // By a matrix's columns and depth.
-using PackedMatrices = std::map<std::pair<int64_t, int64_t>, PanelShape>;
+using PackedMatrices = std::map<std::pair<int64_t, int64_t>, PackedMatrix>;
 
 void NoteMatrix(const Binding& binding, PackedMatrices& matrices) {
   if (!binding.op->name.starts_with("packed.") || !binding.op->name.ends_with("matmul")) return;
@@ -22,7 +26,7 @@ void NoteMatrix(const Binding& binding, PackedMatrices& matrices) {
   const int64_t group = binding.arguments.back().integer();
   if (shape.size() != 3 || !shape[1].AsInteger()) return;
   matrices.insert({{binding.arguments[2].integer(), shape[1]->integer * group},
-                   {shape[2]->integer / group, group}});
+                   {{shape[2]->integer / group, group}, binding.arguments[1].dtype()}});
 }
 
 // A table that has a row for each column of a packed matrix is packed in the same way. If the two
@@ -34,8 +38,10 @@ Tensor AsTiedTable(const Tensor& table, const PackedMatrices& matrices,
   const auto found = matrices.find({rows, table.size(1).AsInteger().value_or(0)});
   // The panels are slower to gather from, and a square matrix is most likely a layer's.
   if (found == matrices.end() || rows <= found->first.second) return table;
-  const PanelShape& panels = found->second;
-  return Packed(finder.Find(table.Swapped(0, 1)), panels)
+  const auto& [panels, dtype] = found->second;
+  const Encoding weights = finder.Find(table.Swapped(0, 1));
+  const bool is_unsigned = dtype == DType::kUInt8 && weights.scale && weights.HasIntegerBytes();
+  return Packed(is_unsigned ? weights.Unsigned() : weights, panels, finder)
       .Apply("packed.columns", {Atom::Scalar(rows), Atom::Scalar(panels.group)})
       .As(table.dtype());
 }

@@ -39,13 +39,20 @@ int64_t Period(const Expr& expr, const Expr& variable, int64_t most) {
   return period;
 }
 
-// How many steps' products of two bytes can be summed in 16 bits, where a mask bounds the right
-// one.
+// The bits that a byte may have, as far as its masks show.
+int64_t PossibleBits(const Expr& byte) {
+  if (byte.Is(ExprKind::kAnd)) return PossibleBits(byte[0]) & PossibleBits(byte[1]);
+  if (byte.Is(ExprKind::kOr)) return PossibleBits(byte[0]) | PossibleBits(byte[1]);
+  const int64_t shift = byte.Is(ExprKind::kShiftLeft) ? byte[1].AsInteger().value_or(8) : 8;
+  return UINT8_MAX & (shift < 8 ? PossibleBits(byte[0]) << shift : byte.AsInteger().value_or(-1));
+}
+
+// How many steps' products of two bytes can be summed in 16 bits.
 int ShortSteps(const Expr& right) {
-  if (right->dtype != DType::kUInt8 || !right.Is(ExprKind::kAnd) || !(right[1].AsInteger() > 0))
-    return 0;
   constexpr int kGreatestLeft = 128;
-  return static_cast<int>(INT16_MAX / (2 * right[1]->integer * kGreatestLeft));
+  if (right->dtype != DType::kUInt8) return 0;
+  return static_cast<int>(INT16_MAX /
+                          (2 * std::max<int64_t>(PossibleBits(right), 1) * kGreatestLeft));
 }
 
 // An extent cut into as few blocks as hold at most `most`, all about equal. `multiple` divides both

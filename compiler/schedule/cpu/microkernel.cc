@@ -40,8 +40,9 @@ PrimFunc BlockKernel(const std::string& name, const Microkernel& in) {
     const Buffer* buffer = std::get_if<Buffer>(&parameter);
     arguments.push_back(buffer != nullptr ? Load(*buffer, {0}) : std::get<Expr>(parameter));
   }
-  const Expr ahead = in.passes() * (index * step * in.prefetches() + in.weights_in_pass);
-  arguments.insert(arguments.end(), {first, Load(in.weights, {Select(Equal(step, 0), 0, ahead)})});
+  const Buffer next = MakeBuffer("next", in.weights->dtype, {});
+  arguments.insert(arguments.end(),
+                   {first, Load(next, {in.passes() * index * step * in.prefetches()})});
   Body dispatch = {{Invoke{NameForRows(name, 1), arguments}}};
   for (int count = 2; count <= in.tile.rows; ++count) {
     dispatch = {
@@ -51,7 +52,7 @@ PrimFunc BlockKernel(const std::string& name, const Microkernel& in) {
                {Let{height, fewest + Cast(DType::kInt64, Less(index, taller))}}};
   Append(each, std::move(dispatch));
   return in.Helper(
-      name, {rows},
+      name, {rows, next},
       {{Let{tiles, CeilDivide(rows, in.tile.rows)}},
        {Let{fewest, rows / tiles}},
        {Let{taller, rows - fewest * tiles}},
@@ -95,12 +96,17 @@ Expr PlainPanel(const Expr& first, const Tile& tile) {
 
 Stmt InvokeMicrokernel(Program& program, const Tile& tile, const BlockProduct& product) {
   const Microkernel kernel(tile, product);
-  const int64_t ahead_step = product.prefetches ? kernel.weights_in_pass / kernel.prefetches() : 0;
+  const int64_t fetched =
+      product.next ? int64_t{kernel.unroll} * tile.columns : kernel.weights_in_pass;
+  const int64_t ahead_step = product.prefetches ? fetched / kernel.prefetches() : 0;
+  const Expr& first = kernel.first_weight;
+  const Expr passes = Substitute(kernel.passes(), {{kernel.depth, product.depth}});
+  const Expr after = Load(first->buffer, {first[0] + passes * (product.prefetches ? fetched : 0)});
   Exprs arguments = {product.left, product.row_stride, product.depth_stride,
                      product.sums, product.depth,      product.accumulates,
                      ahead_step};
   arguments.insert(arguments.end(), kernel.captured_values.begin(), kernel.captured_values.end());
-  arguments.push_back(product.rows);
+  arguments.insert(arguments.end(), {product.rows, product.next.value_or(after)});
   return {Invoke{AddHelpers(program, kernel), std::move(arguments)}};
 }
 

@@ -47,12 +47,14 @@ struct BlockProduct {
   Expr rows;
   Expr depth;               // In steps, or in spans.
   Expr accumulates;         // Or else starts from 0.
-  bool prefetches = false;  // Whether the next panel follows this one in memory.
+  bool prefetches = false;  // Whether to fetch the next panel meanwhile.
   bool lists_rows = false;  // Then `row_stride` names the first of a list of the rows' offsets.
   std::optional<Spans> spans = std::nullopt;
   std::optional<Crossing> crossing = std::nullopt;
   // If not 0, so many steps' products of bytes can be summed in 16 bits, which is faster.
   int short_steps = 0;
+  // With `prefetches`, a kLoad node for what to fetch, if that does not follow the panel.
+  std::optional<Expr> next = std::nullopt;
 };
 
 // The `panel` for plain numbers that are stored from the kLoad node `first` on.

@@ -4,6 +4,7 @@
 #include "compiler/schedule/cpu/rows_kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -116,16 +117,21 @@ class RowsKernel {
   }
 
   Body Steps(const Sums& sums, const Expr& first, bool prefetches) const {
-    const Sums shorts(tile_, rows_, DType::kInt16);
-    Body body = in_.sums_in_16_bits ? shorts.Cleared() : Body();
-    for (int i = 0; i < in_.unroll; ++i) {
-      for (int line = i; prefetches && line < prefetches_; line += in_.unroll)
-        body.push_back(PrefetchLine(line));
-      Append(body, Step(in_.sums_in_16_bits ? shorts : sums, first + i));
+    const bool is_short = in_.short_steps > 0;
+    const int run = is_short ? in_.short_steps : in_.unroll;
+    Body body;
+    for (int start = 0; start < in_.unroll; start += run) {
+      const Sums shorts(tile_, rows_, DType::kInt16);
+      if (is_short) Append(body, shorts.Cleared());
+      for (int i = start; i < start + run; ++i) {
+        for (int line = i; prefetches && line < prefetches_; line += in_.unroll)
+          body.push_back(PrefetchLine(line));
+        Append(body, Step(is_short ? shorts : sums, first + i));
+      }
+      if (!is_short) break;
+      const Expr ones = Broadcast(Integer(DType::kInt16, 1), shorts.lanes);
+      Append(body, sums.Each([&](int i) { return Store{sums[i], Dot(sums[i], ones, shorts[i])}; }));
     }
-    if (!in_.sums_in_16_bits) return body;
-    const Expr ones = Broadcast(Integer(DType::kInt16, 1), shorts.lanes);
-    Append(body, sums.Each([&](int i) { return Store{sums[i], Dot(sums[i], ones, shorts[i])}; }));
     return body;
   }
 
@@ -193,7 +199,8 @@ Microkernel::Microkernel(const Tile& tile, const BlockProduct& product)
       lists_rows(product.lists_rows),
       is_dense(product.depth_stride.IsLiteral(1)),
       unroll(Unroll(tile, product)),
-      sums_in_16_bits(product.short_steps >= unroll),
+      short_steps(
+          std::min(static_cast<int>(std::bit_floor<unsigned>(product.short_steps)), unroll)),
       left(MakeBuffer("left", product.left->dtype, {})),
       sums(MakeBuffer("sums", tile.dtype, {})),
       panel(Capture(product.panel)),
@@ -215,6 +222,8 @@ Microkernel::Microkernel(const Tile& tile, const BlockProduct& product)
     weights = node->buffer;
     weights_in_pass = crossing ? 2 * elements : elements;
   });
+  first_weight =
+      captured_values[std::ranges::find(captured, KernelParameter(weights)) - captured.begin()];
 }
 
 // Each load becomes a buffer that starts where the counters are 0. Products of other sizes then

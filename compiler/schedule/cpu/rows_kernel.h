@@ -32,7 +32,7 @@ struct Microkernel {
   bool lists_rows;
   bool is_dense;
   int unroll;
-  bool sums_in_16_bits;
+  int short_steps;  // It divides `unroll`, unless it is 0.
 
   Buffer left;
   Buffer offsets = MakeBuffer("offsets", DType::kInt64, {});  // If rows are listed, and otherwise:
@@ -51,6 +51,7 @@ struct Microkernel {
   std::optional<Crossing> crossing;
   Buffer weights;  // The buffer of which the panel reads the most, in each pass this many elements:
   int64_t weights_in_pass = 0;
+  Expr first_weight = 0;  // As the caller names it.
 
  private:
   Expr Capture(const Expr& outside);

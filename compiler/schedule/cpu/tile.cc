@@ -3,6 +3,7 @@
 #include "compiler/schedule/cpu/tile.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 namespace limber::compiler {
@@ -25,6 +26,15 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns) {
     if (*total <= lanes) vectors = 1;
   }
   return {dtype, std::min(sums / vectors, kMostRows), vectors * lanes, lanes};
+}
+
+Tile DividingTile(const vm::Target& target, int64_t columns) {
+  Tile tile = ChooseTile(target, DType::kFloat32, Symbol("columns"));
+  const int sums = tile.rows * tile.columns / tile.lanes;
+  tile.columns = static_cast<int>(std::gcd<int64_t>(tile.columns, columns));
+  tile.lanes = std::min(tile.lanes, tile.columns);
+  tile.rows = std::min(sums * tile.lanes / tile.columns, kMostRows);
+  return tile;
 }
 
 bool PrefersCrossing(const vm::Target& target) {

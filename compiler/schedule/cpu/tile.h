@@ -19,6 +19,9 @@ struct Tile {
 // For a product with `columns` columns in all. Weights are packed for the same answer.
 Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns);
 
+// A float32 tile whose width divides `columns`, for panels that have no padding.
+Tile DividingTile(const vm::Target& target, int64_t columns);
+
 // Whether integer products are best crossed, which trades half their multiplications for additions.
 // With AVX2, AMD's processors can add two to four times as many vectors as they can multiply.
 bool PrefersCrossing(const vm::Target& target);

@@ -86,7 +86,14 @@ Atom Unpack(NodeView& node) {
 Atom DequantizePacked(NodeView& node) {
   const Exprs shape = ShapeAttribute(node, "shape");
   if (shape.empty()) Fail("shape is empty");
-  return DecodeBlocks(node.String("format", ""), BytesInput(node, 0), shape)
+  const std::string name = node.String("format", "");
+  constexpr std::string_view kFamily = "gguf:";
+  const BlockFormat* format =
+      name.starts_with(kFamily) ? FindBlockFormat(name.substr(kFamily.size())) : nullptr;
+  if (format == nullptr) Fail("the format \"", name, "\" is not supported");
+  return format->Read(BytesInput(node, 0), shape)
+      .Decoded(DType::kFloat32)
+      .Reshaped(shape)
       .As(DTypeFromCode(node.Int("output_dtype", 1)));
 }
 

@@ -31,7 +31,8 @@ def source() -> Path:
         links = urllib.request.urlopen(INDEX).read().decode()
         link = re.findall(rf'href="([^"#]*{RELEASE}.tar.gz)', links)[0]
         archive = urllib.request.urlopen(urllib.parse.urljoin(INDEX, link))
-        tarfile.open(fileobj=archive, mode="r|gz").extractall(FOLDER)
+        with tarfile.open(fileobj=archive, mode="r|gz") as files:
+            files.extractall(FOLDER)
     return FOLDER / RELEASE / "vendor" / "llama.cpp"
 
 

@@ -13,12 +13,17 @@ optimize(extension 2)
 optimize(nanobind-static 2)
 
 find_sources(python_sources limber/*.py)
-file(MAKE_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/text/server)
 foreach(source ${python_sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
        SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/limber ${package}/limber SYMBOLIC)
+
+# What `limber chat` becomes in a build folder.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/limber-chat CONTENT "#!/bin/sh
+PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -P -m limber chat \"$@\"
+" FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 if(SKBUILD)
   set_target_properties(extension limber compiler PROPERTIES INSTALL_RPATH $ORIGIN)

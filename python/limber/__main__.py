@@ -1,4 +1,4 @@
-"""The `limber` command, which replaces this process with the native program in the package."""
+"""The `limber` command. All but `limber chat` replace this process with the native program."""
 
 import os
 import sys
@@ -6,6 +6,12 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["chat"]:
+        try:
+            from limber.text.command import run_command
+        except ImportError as error:
+            sys.exit(str(error))
+        sys.exit(run_command(sys.argv[2:]))
     program = os.path.join(os.path.dirname(__file__), "limber")
     os.execv(program, [program, *sys.argv[1:]])
 

@@ -47,6 +47,7 @@ def make_options(
     dims: Mapping[str, Range] | None = None,
     disable: str | Iterable[str] = (),
     quantize: Format | None = None,
+    cache_dtype: str = "float16",
 ) -> _native.CompileOptions:
     return _native.CompileOptions(
         target,
@@ -54,6 +55,7 @@ def make_options(
         {name: read_range(name, given) for name, given in (dims or {}).items()},
         [disable] if isinstance(disable, str) else list(disable),
         quantize or "",
+        cache_dtype,
     )
 
 
@@ -86,15 +88,17 @@ def compile(
     dims: Mapping[str, Range] | None = None,
     disable: str | Iterable[str] = (),
     quantize: Format | None = None,
+    cache_dtype: str = "float16",
     functions: Functions | None = None,
 ) -> _native.Module:
-    """Compiles a file, script text, an ONNX model or its bytes, or a TVM IRModule.
+    """Compiles a file, a checkpoint, script text, an ONNX model or its bytes, or a TVM IRModule.
 
     A string is script text if it has more than one line. `params` binds a script's weights by name.
     `dims` fixes or bounds symbols. `disable` names optional passes. `quantize` rounds the weights
-    to fewer bits. `functions` serves R.call_packed and R.call_dps_packed.
+    to fewer bits. `cache_dtype` is for a checkpoint's KV cache. `functions` serves R.call_packed
+    and R.call_dps_packed.
     """
-    options = make_options(target, params, dims, disable, quantize)
+    options = make_options(target, params, dims, disable, quantize, cache_dtype)
     callbacks = read_functions(functions)
     if isinstance(model, OnnxModel):
         model = model.SerializeToString()

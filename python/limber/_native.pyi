@@ -133,6 +133,7 @@ class CompileOptions:
         dims: dict[str, tuple[int, int | None, bool]],
         disable: list[str],
         quantize: str,
+        cache_dtype: str,
     ) -> None: ...
 
 @final
@@ -155,3 +156,48 @@ def compile_script(text: bytes, options: CompileOptions, callbacks: _Callbacks, 
 def compile_onnx(model: bytes, options: CompileOptions, /) -> Module: ...
 def load(path: _Path, map_file: bool, callbacks: _Callbacks, /) -> Module: ...
 def is_module_file(path: _Path, /) -> bool: ...
+def read_gguf_metadata(path: _Path, /) -> str: ...
+
+class Sampling:
+    def __init__(
+        self,
+        temperature: float,
+        top_k: int,
+        top_p: float,
+        min_p: float,
+        repetition_penalty: float,
+        presence_penalty: float,
+        frequency_penalty: float,
+        logit_bias: list[tuple[int, float]],
+        seed: int,
+        logprobs: int | None,
+    ) -> None: ...
+
+class Generated:
+    request: int
+    token: int
+    logprob: float
+    likeliest: list[tuple[int, float]]
+    ending: str | None
+    cached_tokens: int
+
+class Engine:
+    vocabulary_size: int
+    context: int
+    def __init__(
+        self,
+        module: Module,
+        threads: int,
+        cache_tokens: int,
+        step_tokens: int,
+        draft_tokens: int,
+        max_requests: int,
+        /,
+    ) -> None: ...
+    def statistics(self) -> dict[str, int]: ...
+    def add(
+        self, prompt: list[int], max_tokens: int, stop_tokens: list[int], sampling: Sampling, /
+    ) -> int: ...
+    def cancel(self, request: int, /) -> None: ...
+    def set_mask(self, request: int, bits: bytes, /) -> None: ...
+    def step(self) -> list[Generated]: ...

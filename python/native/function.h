@@ -46,6 +46,12 @@ struct Function {
 
 void BindFunction(nb::module_& module);
 
+// limber.Module: a module, and the VMs that its functions run on.
+struct BoundModule {
+  Module module;
+  std::shared_ptr<Machines> machines = std::make_shared<Machines>();
+};
+
 }  // namespace limber::python
 
 #endif  // LIMBER_PYTHON_NATIVE_FUNCTION_H_

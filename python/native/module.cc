@@ -16,6 +16,7 @@
 #include "limber/compiler.h"
 #include "limber/interrupt.h"
 #include "python/native/callbacks.h"
+#include "python/native/engine.h"
 #include "python/native/function.h"
 #include "python/native/gil.h"
 #include "python/native/protocol.h"
@@ -27,12 +28,6 @@ namespace {
 
 using Path = std::filesystem::path;
 using Ranges = std::map<std::string, std::tuple<int64_t, std::optional<int64_t>, bool>>;
-
-// limber.Module: a module, and the VMs that its functions run on.
-struct BoundModule {
-  Module module;
-  std::shared_ptr<Machines> machines = std::make_shared<Machines>();
-};
 
 // Runs `work` without the GIL. An exception from a signal handler, as on Ctrl-C, ends it.
 template <typename Work>
@@ -54,10 +49,14 @@ BoundModule MakeModule(Make make) {
 std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 void MakeOptions(CompileOptions* self, std::string target, std::optional<nb::dict> params,
-                 const Ranges& dims, std::vector<std::string> disable, std::string quantize) {
+                 const Ranges& dims, std::vector<std::string> disable, std::string quantize,
+                 std::string_view cache_dtype) {
+  const std::optional<DType> cached = ParseDType(cache_dtype);
+  if (!cached) Raise(absl::InvalidArgumentError("cache_dtype is not a dtype"));
   CompileOptions options = {.target = std::move(target),
                             .disabled_passes = std::move(disable),
-                            .quantize = std::move(quantize)};
+                            .quantize = std::move(quantize),
+                            .cache_dtype = *cached};
   for (const auto& [name, range] : dims) {
     options.dimensions[name] = std::make_from_tuple<DimensionRange>(range);
   }
@@ -77,7 +76,7 @@ void BindCompiler(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def("__init__", MakeOptions, "target"_a, "params"_a.none(), "dims"_a, "disable"_a,
-           "quantize"_a);
+           "quantize"_a, "cache_dtype"_a);
   module.def("compile_file",
              [](const Path& path, const CompileOptions& options, const Callbacks& callbacks) {
                const BuiltinTable builtins = BuiltinsWith(callbacks);
@@ -94,6 +93,9 @@ void BindCompiler(nb::module_& module) {
   module.def("load", [](const Path& path, bool map_file, const Callbacks& callbacks) {
     const LoadOptions options = {.map_file = map_file, .builtins = BuiltinsWith(callbacks)};
     return MakeModule([&] { return Module::Load(path, options); });
+  });
+  module.def("read_gguf_metadata", [](const Path& path) {
+    return Text(ValueOrRaise(RunInterruptibly([&] { return ReadGgufMetadata(path); })));
   });
   module.def("is_module_file", [](const Path& path) { return Module::IsModuleFile(path); });
   nb::class_<ModuleCache>(module, "ModuleCache")
@@ -208,6 +210,7 @@ NB_MODULE(_native, module) {
   BindModule(module);
   BindCompiler(module);
   BindProtocol(module);
+  BindEngine(module);
 }
 
 }  // namespace limber::python

@@ -1,0 +1,81 @@
+"""Which tokens a request may choose next, as one bit for each."""
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import llguidance
+import numpy as np
+
+from limber._errors import InvalidArgumentError
+from limber.text.requests import SamplingParams
+from limber.text.tokenizer import Tokenizer
+
+# With free whitespace, a model can spend its whole reply on it.
+JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+class Mask(Protocol):
+    def after(self, token: int | None) -> bytes:
+        """Given the token that was just chosen, or None at the start."""
+
+
+class FixedMask:
+    def __init__(self, tokens: Sequence[int], size: int) -> None:
+        if not all(0 <= token < size for token in tokens):
+            raise InvalidArgumentError(f"allowed_token_ids must be from 0 to below {size}")
+        bits = np.isin(np.arange(-(-size // 32) * 32), tokens)
+        self._bits = np.packbits(bits, bitorder="little").tobytes()
+
+    def after(self, token: int | None) -> bytes:
+        return self._bits
+
+
+class SchemaMask:
+    def __init__(
+        self, schema: Mapping[str, Any], tokenizer: llguidance.LLTokenizer, size: int
+    ) -> None:
+        try:
+            grammar = llguidance.LLMatcher.grammar_from_json_schema(
+                json.dumps(schema), overrides=JSON_STYLE
+            )
+        except ValueError as error:
+            raise InvalidArgumentError(f"cannot follow the JSON schema: {error}") from None
+        self._matcher = llguidance.LLMatcher(tokenizer, grammar, log_level=0)
+        self._bytes = -(-size // 32) * 4
+
+    def after(self, token: int | None) -> bytes:
+        if token is not None:
+            self._matcher.consume_token(token)
+        bits = self._matcher.compute_bitmask()
+        if self._matcher.is_error():
+            raise InvalidArgumentError(
+                f"cannot follow the JSON schema: {self._matcher.get_error()}"
+            )
+        return bits[: self._bytes].ljust(self._bytes, b"\0")
+
+
+class Masks:
+    def __init__(self, tokenizer: Tokenizer, size: int) -> None:
+        self._tokenizer = tokenizer
+        self.size = size  # Of the vocabulary.
+
+    @functools.cached_property
+    def _token_trie(self) -> llguidance.LLTokenizer:
+        if not self._tokenizer.stop_ids:
+            raise InvalidArgumentError("the model has no token with which to end its JSON")
+        return llguidance.LLTokenizer(
+            self._tokenizer.definition, eos_token=self._tokenizer.stop_ids[0]
+        )
+
+    def make(self, params: SamplingParams) -> Mask | None:
+        if params.json_schema is None:
+            return (
+                None
+                if params.allowed_token_ids is None
+                else FixedMask(params.allowed_token_ids, self.size)
+            )
+        if params.allowed_token_ids is not None or params.ignore_eos:
+            raise InvalidArgumentError("json_schema excludes allowed_token_ids and ignore_eos")
+        return SchemaMask(params.json_schema, self._token_trie, self.size)

@@ -32,6 +32,7 @@ Value Reshape(CallContext& context, const Arguments& arguments);
 Value CreateView(CallContext& context, const Arguments& arguments);
 Value EnsureZeroOffset(CallContext& context, const Arguments& arguments);
 Value EnsureWritable(CallContext& context, const Arguments& arguments);
+Value EnsureUnshared(CallContext& context, const Arguments& arguments);
 Value ShapeOf(CallContext& context, const Arguments& arguments);
 Value TensorToShape(CallContext& context, const Arguments& arguments);
 Value ShapeToTensor(CallContext& context, const Arguments& arguments);

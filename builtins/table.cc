@@ -53,6 +53,7 @@ BuiltinTable Table() {
           {kTensor, kShape | kNone, kDType | kNone, kInt}, kTensor},
       {builtin_name::kEnsureZeroOffset, EnsureZeroOffset, {kTensor}, kTensor},
       {builtin_name::kEnsureWritable, EnsureWritable, {kAny, kIntegral}, kAny},
+      {builtin_name::kEnsureUnshared, EnsureUnshared, {kTensor}, kTensor},
       {builtin_name::kShapeOf, ShapeOf, {kTensor}, kShape},
       {builtin_name::kTensorToShape, TensorToShape, {kTensor}, kShape},
       {builtin_name::kShapeToTensor, ShapeToTensor, {kShape}, kTensor},

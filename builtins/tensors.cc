@@ -142,6 +142,12 @@ Value EnsureWritable(CallContext& context, const Arguments& arguments) {
 }
 
 // (tensor)
+Value EnsureUnshared(CallContext& context, const Arguments& arguments) {
+  const Value& tensor = arguments[0];
+  return vm::IsSoleAllocation(tensor.owner()) ? tensor : Writable(context, tensor, /*always=*/true);
+}
+
+// (tensor)
 Value ShapeOf(CallContext& context, const Arguments& arguments) {
   return Value::Shape(arguments[0].shape());
 }

@@ -104,6 +104,7 @@ constexpr Pass kPasses[] = {
     {"fuse", Role::kOptimisation, OnAnyTarget<Fuse>},
     {"schedule-pages", Role::kKernelOptimisation, ForTarget<SchedulePages>},
     {"legalize", Role::kRequired, OnAnyTarget<Legalize>},
+    {"update-in-place", Role::kOptimisation, ForTarget<UpdateInPlace>},
     {"place", Role::kRequired, ForTarget<Place>},
     {"schedule", Role::kKernelOptimisation, ForTarget<Schedule>},
     {"launch-kernels", Role::kRequired, ForTarget<LaunchKernels>},

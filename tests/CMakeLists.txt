@@ -26,7 +26,7 @@ target_link_libraries(fuzz_seeds PRIVATE compiler limber_tools)
 
 # They link in any build, but explore only under LIMBER_FUZZ.
 add_custom_target(fuzzers)
-foreach(function Script Onnx Npy Module Request)
+foreach(function Script Onnx Gguf Safetensors Npy Module Request)
   string(TOLOWER fuzz_${function} name)
   add_executable(${name} fuzz/entry.cc)
   target_compile_definitions(${name} PRIVATE LIMBER_FUZZ_TARGET=Fuzz${function})

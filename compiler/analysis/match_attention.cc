@@ -34,7 +34,26 @@ bool IsHeadSize(const Expr& size) {
   return size.AsInteger() > 0 && size.AsInteger() <= kLargestHead;
 }
 
+bool IsMonotonic(const Expr& expr, const Expr& variable) {
+  bool is_monotonic = true;
+  Visit(expr, [&](const Expr& node) {
+    const auto varies = [&](size_t operand) { return Contains(node[operand], variable); };
+    if (node == variable || node.Is(kTanh) || !Contains(node, variable)) return;
+    const bool is_linear = node.Is(kAdd) || node.Is(kSubtract) || node.Is(kMultiply);
+    is_monotonic &= is_linear          ? varies(0) != varies(1)
+                    : node.Is(kDivide) ? !varies(1)
+                                       : node.Is(kSelect) && !varies(0);
+  });
+  return is_monotonic;
+}
+
 }  // namespace
+
+bool AttentionNest::MayHideKeys() const {
+  const Expr given = Variable("product", kFloat);
+  const Expr rest = Substitute(score, {{product, given}});
+  return Contains(rest, key.variable) && IsMonotonic(rest, given);
+}
 
 Expr LowestScore() { return Real(kFloat, std::numeric_limits<float>::lowest()); }
 

@@ -28,6 +28,10 @@ struct AttentionNest {
   Expr result;  // Made from the next two, which are variables.
   Expr weighted;
   Expr total;
+
+  // Whether the score has a mask that may hide keys, and otherwise only rises or only falls with
+  // the product. Bounds on the product then bound the score.
+  bool MayHideKeys() const;
 };
 
 std::optional<AttentionNest> MatchAttention(const Nest& nest);

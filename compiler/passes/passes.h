@@ -79,6 +79,10 @@ void SchedulePages(Program& program, const vm::Target& target);
 // A group or a tensor operator becomes `call_tir` of one prim function.
 void Legalize(Program& program);
 
+// A kernel that copies an input and then changes the copy changes the input, if nothing else needs
+// it.
+void UpdateInPlace(Program& program, const vm::Target& target);
+
 // For a GPU: keeps small work that conditions and shapes wait for on the host, and moves each value
 // to where it is used.
 void Place(Program& program, const vm::Target& target);

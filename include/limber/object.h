@@ -16,6 +16,7 @@ class Object {
   Object& operator=(const Object&) = delete;
 
   void Retain() const { references_.fetch_add(1, std::memory_order_relaxed); }
+  bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
   void Release() const {
     // A sole holder races with nobody, so it skips the locked instruction.
     if (references_.load(std::memory_order_acquire) == 1 ||

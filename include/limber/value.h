@@ -179,6 +179,7 @@ class Value {
     return owner_ == nullptr || ((is(Kind::kTuple) || is(Kind::kFunction)) && HoldsBorrowed());
   }
   bool has_owner() const { return owner_ != nullptr; }
+  const Object* owner() const { return owner_; }
   // The same value with everything that is borrowed copied.
   absl::StatusOr<Value> Owned() const;
 

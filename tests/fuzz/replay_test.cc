@@ -16,12 +16,14 @@ TEST(FuzzTest, InputsThatOnceFailedPass) {
   for (const auto& file : std::filesystem::directory_iterator(LIMBER_FUZZ_FAILURES)) {
     const std::string name = file.path().filename();
     SCOPED_TRACE(name);
-    const auto target = name.starts_with("script-")    ? FuzzScript
-                        : name.starts_with("onnx-")    ? FuzzOnnx
-                        : name.starts_with("npy-")     ? FuzzNpy
-                        : name.starts_with("module-")  ? FuzzModule
-                        : name.starts_with("request-") ? FuzzRequest
-                                                       : nullptr;
+    const auto target = name.starts_with("script-")        ? FuzzScript
+                        : name.starts_with("onnx-")        ? FuzzOnnx
+                        : name.starts_with("gguf-")        ? FuzzGguf
+                        : name.starts_with("safetensors-") ? FuzzSafetensors
+                        : name.starts_with("npy-")         ? FuzzNpy
+                        : name.starts_with("module-")      ? FuzzModule
+                        : name.starts_with("request-")     ? FuzzRequest
+                                                           : nullptr;
     ASSERT_NE(target, nullptr);
     const absl::StatusOr<std::string> bytes = vm::ReadFile(file.path());
     ASSERT_TRUE(bytes.ok()) << bytes.status();

@@ -18,6 +18,11 @@ Fault FuzzScript(std::string_view bytes);
 // An ONNX file that is imported must verify, and print.
 Fault FuzzOnnx(std::string_view bytes);
 
+// A checkpoint that is imported must verify. A folder is its config.json, a zero byte, and its
+// weights.
+Fault FuzzGguf(std::string_view bytes);
+Fault FuzzSafetensors(std::string_view bytes);
+
 // An array that is read must be written as a file that reads back the same.
 Fault FuzzNpy(std::string_view bytes);
 

@@ -1,4 +1,4 @@
-"""Serves a model on a local Ray cluster, and checks its answers. Usage: MODEL SCRATCH"""
+"""Serves a model on a local Ray cluster, and checks its answers. Usage: MODEL SCRATCH CHAT_MODEL"""
 
 import json
 import sys
@@ -6,10 +6,12 @@ import urllib.error
 import urllib.request
 
 import numpy as np
+import openai
 import ray
 from ray import serve
 
 from limber.ray_serve import application
+from limber.text.server import ray_serve as chat
 
 
 def post(body):
@@ -28,7 +30,7 @@ def request(**fields):
 
 
 ray.init(
-    num_cpus=2,
+    num_cpus=3,
     include_dashboard=False,
     object_store_memory=100 << 20,
     _node_ip_address="127.0.0.1",
@@ -51,5 +53,11 @@ for fields, phrase in [
 ]:
     status, reply = post(request(**fields))
     assert status == 400 and phrase in reply["error"], reply
+serve.run(chat.application({"model": sys.argv[3]}), route_prefix="/chat")
+client = openai.OpenAI(base_url="http://127.0.0.1:8000/chat/v1", api_key="none")
+asked = {"model": "", "messages": [{"role": "user", "content": "Hi"}], "seed": 1, "max_tokens": 9}
+whole = client.chat.completions.create(**asked).choices[0].message.content
+chunks = client.chat.completions.create(**asked, stream=True)
+assert whole and "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == whole
 serve.shutdown()
 ray.shutdown()

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from server_support import LOOKUP
+from tiny_models import TinyModel
 
 
 def test_replicas_answer_handles_and_http(tmp_path, isolated):
@@ -20,6 +21,7 @@ def test_replicas_answer_handles_and_http(tmp_path, isolated):
             Path(__file__).with_name("ray_cluster.py"),
             tmp_path / "lookup.py",
             scratch,
+            TinyModel(layers=1).save_gguf(tmp_path / "chat.gguf"),
         ]
         done = subprocess.run(
             command, env=os.environ | variables, capture_output=True, text=True, timeout=300

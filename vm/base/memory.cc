@@ -103,6 +103,10 @@ Allocation Allocate(int64_t bytes, MemoryBudget* budget) {
                                   : AllocateCharged(bytes, budget);
 }
 
+bool IsSoleAllocation(const Object* owner) {
+  return dynamic_cast<const StorageHeader*>(owner) != nullptr && !owner->is_shared();
+}
+
 Pages Pages::Anonymous(int64_t bytes) {
   const int64_t alignment = bytes >= kHugePage / 2 ? kHugePage : kPage;
   const int64_t size = RoundUp(bytes, alignment);

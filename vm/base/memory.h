@@ -69,6 +69,9 @@ struct Allocation {
 // With no budget, `bytes` is checked against SystemMemoryLimit().
 Allocation Allocate(int64_t bytes, MemoryBudget* budget);
 
+// Whether `owner` is an allocation's, and has only one holder. Other owners may share their memory.
+bool IsSoleAllocation(const Object* owner);
+
 // A run of pages, unmapped on destruction.
 class Pages {
  public:

@@ -24,6 +24,7 @@ inline constexpr char kReshape[] = "vm.builtin.reshape";
 inline constexpr char kCreateView[] = "runtime.TVMTensorCreateView";
 inline constexpr char kEnsureZeroOffset[] = "vm.builtin.ensure_zero_offset";
 inline constexpr char kEnsureWritable[] = "vm.builtin.ensure_writable";
+inline constexpr char kEnsureUnshared[] = "vm.builtin.ensure_unshared";
 inline constexpr char kShapeOf[] = "vm.builtin.shape_of";
 inline constexpr char kTensorToShape[] = "vm.builtin.tensor_to_shape";
 inline constexpr char kShapeToTensor[] = "relax.run.shape_to_tensor";

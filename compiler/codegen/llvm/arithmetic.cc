@@ -165,6 +165,7 @@ llvm::Value* Arithmetic::Compute(ExprKind kind, DType dtype,
 }
 
 llvm::Value* Arithmetic::ReduceLanes(ExprKind combiner, DType dtype, llvm::Value* vector) const {
+  if (dtype == DType::kBool && combiner == ExprKind::kMax) return builder_.CreateOrReduce(vector);
   for (int half = LanesOf(vector) / 2; half > 1; half /= 2) {
     std::vector<int> low(half);
     std::vector<int> high(half);

@@ -108,9 +108,8 @@ Expr Tanh(const Expr& x) {
 }  // namespace
 
 Expr SoftmaxWeight(const Expr& below_greatest) {
-  constexpr double kLogOfLeastNormal = -87.3365;
   const Exponential parts = Split(below_greatest, kExponentBias);
-  return Select(Less(below_greatest, Float(kLogOfLeastNormal)), 0,
+  return Select(Less(below_greatest, Float(kLogOfLeastWeight)), 0,
                 Fma(parts.Curve(), parts.r, Float(1)) * PowerOfTwo(parts.exponent));
 }
 

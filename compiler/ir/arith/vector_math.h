@@ -17,6 +17,7 @@ std::optional<Expr> ExpandMath(const Expr& call);
 // exp of a float32 that is at most 0, except that it gives 0 in place of a subnormal number. Many
 // processors take a hundred times as long to multiply by one of those.
 Expr SoftmaxWeight(const Expr& below_greatest);
+inline constexpr double kLogOfLeastWeight = -87.3365;
 
 }  // namespace limber::compiler
 

@@ -263,8 +263,11 @@ class FunctionPrinter {
 
   void WriteBinding(const Binding& binding) {
     const Type& type = binding.variable.type();
-    const bool is_statement = type == Type::Tuple({}) && !uses_.contains(binding.variable) &&
-                              binding.blocks.empty() && !binding.Is("alias");
+    const bool is_unnamed_effect =
+        type == Type() && binding.variable.text().starts_with('_') && IsImpure(program_, binding);
+    const bool is_statement = (type == Type::Tuple({}) || is_unnamed_effect) &&
+                              !uses_.contains(binding.variable) && binding.blocks.empty() &&
+                              !binding.Is("alias");
     if (is_statement) {
       Line(CallText(binding, /*is_result=*/false));
     } else {

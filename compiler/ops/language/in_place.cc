@@ -59,16 +59,22 @@ Type InferInPlaceBuiltin(Builder& builder, const Atoms& arguments) {
 }  // namespace
 
 Operators InPlaceOperators() {
-  return {{.name = "call_tir_inplace",
-           .summary =
-               "Like call_tir, but output i starts as a copy of argument inplace_indices[i], "
-               "unless that is -1.",
-           .parameters = {{"gvar", Kind::kValue},
-                          {"args", Kind::kTuple},
-                          {"inplace_indices", Kind::kIntegers},
-                          {"out_ty", Kind::kType, std::nullopt, "out_sinfo"},
-                          {"tir_vars", Kind::kValue, Atom()}},
-           .infer = InferInPlaceBuiltin}};
+  const Operator on_copies = {
+      .name = "call_tir_inplace",
+      .summary =
+          "Like call_tir, but output i starts as a copy of argument inplace_indices[i], "
+          "unless that is -1.",
+      .parameters = {{"gvar", Kind::kValue},
+                     {"args", Kind::kTuple},
+                     {"inplace_indices", Kind::kIntegers},
+                     {"out_ty", Kind::kType, std::nullopt, "out_sinfo"},
+                     {"tir_vars", Kind::kValue, Atom()}},
+      .infer = InferInPlaceBuiltin};
+  Operator on_arguments = on_copies;
+  on_arguments.name = "vm.call_tir_owned";
+  on_arguments.summary = "The same without the copies, for arguments that nothing else will read.";
+  on_arguments.has_effect = on_arguments.is_lowered = true;
+  return {on_copies, on_arguments};
 }
 
 }  // namespace limber::compiler

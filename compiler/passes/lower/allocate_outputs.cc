@@ -33,7 +33,26 @@ Atom Allocate(Builder& builder, const Type& type, const std::string& name, int64
   return tensor;
 }
 
+Atom AllocateUnowned(Builder& builder, const Binding& binding) {
+  const Type& type = binding.variable.type();
+  const std::vector<int64_t> indices = binding.arguments[2].integers();
+  Atoms operands = binding.arguments[1].fields();
+  Atoms results;
+  for (const int64_t index : indices) {
+    const Type& output = type.IsTensor() ? type : type.fields[results.size()];
+    results.push_back(index >= 0
+                          ? operands[index]
+                          : Allocate(builder, output, builder.UniqueName(binding.variable.text()),
+                                     kDeviceIndex, operands));
+  }
+  const Atoms call = {binding.arguments[0], Atom::Tuple(operands), Atom::OfType(Type::Tuple({})),
+                      binding.arguments[4]};
+  builder.Emit(Statement("call", {call[0], Atom::Tuple(CallTirOperands(call))}, binding.location));
+  return type.IsTensor() ? results[0] : Atom::Tuple(results);
+}
+
 std::optional<Atom> AllocateForCall(Builder& builder, const Binding& binding) {
+  if (binding.Is("vm.call_tir_owned")) return AllocateUnowned(builder, binding);
   if (!binding.Is("call_tir")) return std::nullopt;
   Atoms outputs;
   const bool is_on_host = builder.program().FindKernel(binding.arguments[0].text())->is_host_func;

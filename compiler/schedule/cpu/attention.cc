@@ -215,7 +215,7 @@ class ManyQueries : Task {
         query_, queries_,
         VectorizeLoop({lane_, strip_width_}, {{Store{Sum(query_), Real(kFloat, 0)}}}, lanes_)}}}));
     Body block = CopyBlock();
-    block.push_back(ForEachPanel(Panel(program)));
+    block.push_back(ForEachPanel(UnlessHidden(Panel(program))));
     Append(body, ForEachBlock(std::move(block), {query_, queries_},
                               {{strip_, strips_}, {lane_, strip_width_}}, Sum(query_)));
     body.push_back(ForEachStrip({{For{
@@ -274,6 +274,41 @@ class ManyQueries : Task {
                        IfThenElse(is_inside, value, 0)},
                       lanes_)));
     return body;
+  }
+
+  // Skips a block in which every weight of the panel would be 0, whatever the products are. The
+  // bound on those is not finite unless every operand is, so skipping changes no result.
+  Body UnlessHidden(Body work) const {
+    if (!in_.MayHideKeys() || in_.key.extent.AsInteger().value_or(INT64_MAX) <= block_) return work;
+    const auto is_hidden = [&](const Expr& product, const Expr& lane) {
+      const Expr score = Here(Substitute(in_.score, {{in_.product, product}}), first_lane_ + lane);
+      return Less(score - At(greatest_, first_lane_ + lane), Real(kFloat, kLogOfLeastWeight));
+    };
+    const auto at_corner = [&](const Expr& lane, const Expr& key) {
+      return Flatten(Substitute(is_hidden(Real(kFloat, 0), lane), {{key_, key}}), {});
+    };
+    const auto squares = [&](const Buffer& array, const Expr& first, const Expr& count) {
+      const Expr i = Symbol("i");
+      return VectorizeReductions(
+          Reduce(kAdd, i, count, At(array, first + i) * At(array, first + i)), lanes_);
+    };
+    Expr sum = squares(panels_, first_lane_ * in_.depth.extent, panel_width_ * in_.depth.extent) +
+               squares(key_block_, 0, keys_ * in_.depth.extent);
+    sum = sum + Reduce(kAdd, strip_, strips_,
+                       squares(value_block_, strip_ * block_ * strip_width_, keys_ * strip_width_));
+    const Expr bound = Variable("bound", kFloat);
+    const Expr seen = At(scales_, lane_);
+    const Expr any_seen = At(Array("any_seen", 1), 0);
+    const Expr counted = Select(And(is_hidden(bound, lane_), is_hidden(-bound, lane_)),
+                                Real(kFloat, 0), Real(kFloat, 1));
+    Body test = {{Let{bound, sum}}};
+    Append(test, VectorizeLoop({lane_, width_}, {{Store{seen, Reduce(kAdd, key_, keys_, counted)}}},
+                               lanes_));
+    test.push_back({Store{any_seen, Reduce(kAdd, lane_, width_, seen) + bound * 0}});
+    return {{Allocate{any_seen->buffer}},
+            {Store{any_seen, Real(kFloat, 1)}},
+            {If{And(at_corner(width_ - 1, 0), at_corner(0, keys_ - 1)), std::move(test)}},
+            {If{NotEqual(any_seen, 0), std::move(work)}}};
   }
 
   Body Panel(Program& program) const {

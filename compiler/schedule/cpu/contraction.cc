@@ -25,6 +25,7 @@ namespace {
 
 constexpr int64_t kMostRows = 192;
 constexpr int64_t kFewestRows = 48;
+constexpr int kRowsInFetch = 24;
 // The microkernel sums each block of the depth from zero, so a step is one term of a long sum.
 constexpr int64_t kStepsBetweenCarries = 128;
 
@@ -97,9 +98,10 @@ class Driver {
     const Operand left = LeftOperand(body);
     Append(body, SumOverSteps(MultiplyBlock(left, program)));
     Append(body, Epilogue());
-    // One row costs as much as a few, as it waits for the same weights.
+    // One row costs as much as a few, as it waits for the same weights. Those with scales for their
+    // blocks belong to large models, so they come from memory.
     const Expr cost =
-        Max(rows_.size, tile_.rows) * tile_.columns *
+        Max(rows_.size, product_.spans ? kRowsInFetch : tile_.rows) * tile_.columns *
         (TotalExtent(product_.sum.taps) * depth_.extent * (product_.unit / tile_.group) +
          kAccessCost) *
         2;
@@ -214,7 +216,6 @@ class Driver {
     Body body;
     product.panel = PlainPanel(
         Copy("right", axes, {depth_.capacity, tile_.columns}, product.panel, body), tile_);
-    product.prefetches = false;
     body.push_back(InvokeMicrokernel(program, tile_, product));
     return body;
   }
@@ -233,8 +234,10 @@ class Driver {
     }
     Body direct = {InvokeMicrokernel(program, tile_, product)};
     if (tile_.group > 1 || product.panel.Is(ExprKind::kLoad)) return direct;
-    // Several tiles of rows share the work of decoding.
-    return {{If{Less(tile_.rows, height_), WithCopiedPanel(product, program), std::move(direct)}}};
+    // Many tiles of rows share the work of decoding. With few, decoding hides the wait for memory.
+    product.next = AfterPanel(tile_, product);
+    return {
+        {If{Less(2 * tile_.rows, height_), WithCopiedPanel(product, program), std::move(direct)}}};
   }
 
   Body MultiplyBlock(const Operand& rows, Program& program) const {

@@ -94,19 +94,21 @@ Expr PlainPanel(const Expr& first, const Tile& tile) {
   return Load(first->buffer, {first[0] + Counters().step * tile.columns + Counters().lane});
 }
 
+Expr AfterPanel(const Tile& tile, const BlockProduct& product) {
+  return Microkernel(tile, product).WeightsAfter(product.depth);
+}
+
 Stmt InvokeMicrokernel(Program& program, const Tile& tile, const BlockProduct& product) {
   const Microkernel kernel(tile, product);
   const int64_t fetched =
       product.next ? int64_t{kernel.unroll} * tile.columns : kernel.weights_in_pass;
   const int64_t ahead_step = product.prefetches ? fetched / kernel.prefetches() : 0;
-  const Expr& first = kernel.first_weight;
-  const Expr passes = Substitute(kernel.passes(), {{kernel.depth, product.depth}});
-  const Expr after = Load(first->buffer, {first[0] + passes * (product.prefetches ? fetched : 0)});
   Exprs arguments = {product.left, product.row_stride, product.depth_stride,
                      product.sums, product.depth,      product.accumulates,
                      ahead_step};
   arguments.insert(arguments.end(), kernel.captured_values.begin(), kernel.captured_values.end());
-  arguments.insert(arguments.end(), {product.rows, product.next.value_or(after)});
+  arguments.insert(arguments.end(),
+                   {product.rows, product.next.value_or(kernel.WeightsAfter(product.depth))});
   return {Invoke{AddHelpers(program, kernel), std::move(arguments)}};
 }
 

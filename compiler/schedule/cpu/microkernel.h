@@ -60,6 +60,9 @@ struct BlockProduct {
 // The `panel` for plain numbers that are stored from the kLoad node `first` on.
 Expr PlainPanel(const Expr& first, const Tile& tile);
 
+// A kLoad node for the weights that follow those of `product`.
+Expr AfterPanel(const Tile& tile, const BlockProduct& product);
+
 // The call that computes `product`. Adds the helpers that it needs to `program`, if they are new.
 Stmt InvokeMicrokernel(Program& program, const Tile& tile, const BlockProduct& product);
 

@@ -75,7 +75,10 @@ class PagedTask {
   }
   // A query's total is kept in lanes until the end.
   Expr Totals() const { return Load(totals_, {Ramp(query_ * lanes(), 1, lanes())}); }
-  int lanes() const { return score_tile_.lanes; }
+  // Several registers, so that their exponentials do not wait for each other.
+  int lanes() const {
+    return static_cast<int>(std::gcd<int64_t>(kAccumulators * score_tile_.lanes, page_size_));
+  }
 
   Body Run(Program& program) const {
     const Expr limit =
@@ -166,7 +169,8 @@ class PagedTask {
         {Let{page, in_.Page(sequence_, number_)}},
         {Let{next, in_.UncheckedPage(sequence_, Min(number_ + 1, in_.table_width() - 1))}},
         {For{panel_, CeilDivide(high, score_tile_.columns), {scores}}},
-        ForEachQuery(Softmax()),
+        ForEachQuery(Gather()),
+        ForEachQuery(Weigh()),
         {For{panel_, head_size_ / value_tile_.columns, {sums}}}};
     const auto sees = [&](const Expr& row) { return Less(Low(row), High(row)); };
     return {{Let{low, OverRows(ExprKind::kMin, rows_,
@@ -178,46 +182,56 @@ class PagedTask {
             {If{Less(low, high), seen}}};
   }
 
-  // Turns one query's scores for the page into weights.
-  Body Softmax() const {
-    const auto score = [&](int64_t first) {
-      return InPanels(scores_, score_tile_, first / score_tile_.columns,
-                      Ramp(first % score_tile_.columns, 1, lanes()));
-    };
+  Expr Weights(const Expr& first, int count) const {
+    return Load(weights_, {Ramp(query_ * page_size_ + first, 1, count)});
+  }
+
+  // Gathers one query's scores for the page, and raises its greatest score to theirs.
+  Body Gather() const {
+    const int width = score_tile_.lanes;
     const auto narrow = [](const Expr& place) { return Cast(DType::kInt32, place); };
     const Expr low = Symbol("low");
     const Expr high = Symbol("high");
-    const Expr greatest = Load(greatest_, {query_});
-    Body hide;
-    Body weigh;
-    Expr most = Broadcast(LowestScore(), lanes());
-    Expr total = Totals();
-    for (int64_t first = 0; first < page_size_; first += lanes()) {
-      const Expr place = Ramp(narrow(first), narrow(1), lanes());
+    Body whole;
+    Body partial;
+    Exprs scores;
+    for (int64_t first = 0; first < page_size_; first += width) {
+      const Expr score = InPanels(scores_, score_tile_, first / score_tile_.columns,
+                                  Ramp(first % score_tile_.columns, 1, width));
+      const Expr place = Ramp(narrow(first), narrow(1), width);
       const Expr is_seen = And(LessEqual(narrow(low), place), Less(place, narrow(high)));
-      hide.push_back(
-          {Store{score(first), Select(is_seen, score(first), Identity(ExprKind::kMax, kFloat))}});
-      // This maximum skips a NaN, which reaches the total all the same.
-      most = Select(Less(most, score(first)), score(first), most);
-      const Expr weight = Load(weights_, {Ramp(query_ * page_size_ + first, 1, lanes())});
-      weigh.push_back({Store{weight, SoftmaxWeight(score(first) - greatest)}});
-      total = total + weight;
+      scores.push_back(Weights(first, width));
+      whole.push_back({Store{scores.back(), score}});
+      partial.push_back(
+          {Store{scores.back(), Select(is_seen, score, Identity(ExprKind::kMax, kFloat))}});
     }
-    const Expr raised = Variable("raised", kFloat);
+    // This maximum may miss a score if there is a NaN, which reaches the total all the same.
+    for (size_t i = 0; i + 1 < scores.size(); i += 2)
+      scores.push_back(Select(Less(scores[i], scores[i + 1]), scores[i + 1], scores[i]));
+    const Expr most = Variable("most", kFloat, width);
+    const Expr greatest = Load(greatest_, {query_});
     const Expr scale = Variable("scale", kFloat);
-    Body rescale = {{Let{scale, SoftmaxWeight(greatest - raised)}},
+    const Expr raised = Variable("raised", kFloat);
+    Body rescale = {{Let{raised, ReduceLanes(ExprKind::kMax, most)}},
+                    {Let{scale, SoftmaxWeight(greatest - raised)}},
                     {Store{greatest, raised}},
                     {Store{Totals(), Totals() * scale}}};
     Append(rescale,
            ForEachSum([&](const Expr& sum, const Expr&) { return Store{sum, sum * scale}; }));
-    Body body = {{Let{low, Low(Row())}},
-                 {Let{high, High(Row())}},
-                 {If{Less(high - low, page_size_), std::move(hide)}},
-                 {Let{raised, ReduceLanes(ExprKind::kMax, most)}},
-                 {If{Less(greatest, raised), std::move(rescale)}}};
-    Append(body, std::move(weigh));
-    body.push_back({Store{Totals(), total}});
-    return body;
+    return {{Let{low, Low(Row())}},
+            {Let{high, High(Row())}},
+            {If{Less(high - low, page_size_), std::move(partial), std::move(whole)}},
+            {Let{most, scores.back()}},
+            {If{ReduceLanes(ExprKind::kMax, Less(greatest, most)), std::move(rescale)}}};
+  }
+
+  // Turns those scores into weights.
+  Body Weigh() const {
+    const Expr weights = Weights(lane_ * lanes(), lanes());
+    return {{For{lane_,
+                 page_size_ / lanes(),
+                 {{Store{weights, SoftmaxWeight(weights - Load(greatest_, {query_}))}},
+                  {Store{Totals(), Totals() + weights}}}}}};
   }
 
   const PagedAttention& in_;

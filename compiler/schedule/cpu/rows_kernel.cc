@@ -222,8 +222,6 @@ Microkernel::Microkernel(const Tile& tile, const BlockProduct& product)
     weights = node->buffer;
     weights_in_pass = crossing ? 2 * elements : elements;
   });
-  first_weight =
-      captured_values[std::ranges::find(captured, KernelParameter(weights)) - captured.begin()];
 }
 
 // Each load becomes a buffer that starts where the counters are 0. Products of other sizes then
@@ -254,6 +252,13 @@ int Microkernel::prefetches() const {
   constexpr int64_t kMost = 16;
   return static_cast<int>(
       std::clamp<int64_t>(weights_in_pass * ByteSize(weights->dtype) / kCacheLine / 2, 1, kMost));
+}
+
+Expr Microkernel::WeightsAfter(const Expr& block_depth) const {
+  const Expr& first =
+      captured_values[std::ranges::find(captured, KernelParameter(weights)) - captured.begin()];
+  return Load(first->buffer,
+              {first[0] + Substitute(passes(), {{depth, block_depth}}) * weights_in_pass});
 }
 
 PrimFunc Microkernel::Helper(std::string name, const std::vector<KernelParameter>& more,

@@ -27,6 +27,8 @@ struct Microkernel {
   // In each pass. Two tiles then fetch a whole panel between them. More would slow the common case,
   // in which many tiles share the work.
   int prefetches() const;
+  // In the caller's terms, the first weight beyond a block of that depth.
+  Expr WeightsAfter(const Expr& block_depth) const;
 
   Tile tile;
   bool lists_rows;
@@ -51,7 +53,6 @@ struct Microkernel {
   std::optional<Crossing> crossing;
   Buffer weights;  // The buffer of which the panel reads the most, in each pass this many elements:
   int64_t weights_in_pass = 0;
-  Expr first_weight = 0;  // As the caller names it.
 
  private:
   Expr Capture(const Expr& outside);

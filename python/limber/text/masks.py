@@ -3,14 +3,14 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
-
-import llguidance
-import numpy as np
+from typing import TYPE_CHECKING, Any, Protocol
 
 from limber._errors import InvalidArgumentError
 from limber.text.requests import SamplingParams
 from limber.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import llguidance  # It is slow to import, so that waits for the first schema.
 
 # With free whitespace, a model can spend its whole reply on it.
 JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -25,8 +25,10 @@ class FixedMask:
     def __init__(self, tokens: Sequence[int], size: int) -> None:
         if not all(0 <= token < size for token in tokens):
             raise InvalidArgumentError(f"allowed_token_ids must be from 0 to below {size}")
-        bits = np.isin(np.arange(-(-size // 32) * 32), tokens)
-        self._bits = np.packbits(bits, bitorder="little").tobytes()
+        bits = bytearray(-(-size // 32) * 4)
+        for token in tokens:
+            bits[token // 8] |= 1 << token % 8
+        self._bits = bytes(bits)
 
     def after(self, token: int | None) -> bytes:
         return self._bits
@@ -34,8 +36,10 @@ class FixedMask:
 
 class SchemaMask:
     def __init__(
-        self, schema: Mapping[str, Any], tokenizer: llguidance.LLTokenizer, size: int
+        self, schema: Mapping[str, Any], tokenizer: "llguidance.LLTokenizer", size: int
     ) -> None:
+        import llguidance
+
         try:
             grammar = llguidance.LLMatcher.grammar_from_json_schema(
                 json.dumps(schema), overrides=JSON_STYLE
@@ -62,7 +66,9 @@ class Masks:
         self.size = size  # Of the vocabulary.
 
     @functools.cached_property
-    def _token_trie(self) -> llguidance.LLTokenizer:
+    def _token_trie(self) -> "llguidance.LLTokenizer":
+        import llguidance
+
         if not self._tokenizer.stop_ids:
             raise InvalidArgumentError("the model has no token with which to end its JSON")
         return llguidance.LLTokenizer(

@@ -37,15 +37,16 @@ class Tokenizer:
         if hasattr(built, "compile"):
             built.padding = built.truncation = None
             self._library = built.compile()
+            added = self._library.added_tokens
             self._as_text = functools.partial(self._library.encode, encode_special_tokens=True)
         else:
+            added = built.get_added_tokens_decoder()
             built.no_padding()
             built.no_truncation()
             self._library, plain = built, type(built).from_str(built.to_str())
             plain.encode_special_tokens = True
             self._as_text = plain.encode
 
-        added = self._library.get_added_tokens_decoder()
         self._controls = {token.content: i for i, token in added.items() if token.special}
         self._control = re.compile(f"({any_of([*self._controls])})")
         # Templates look for the other added tokens, such as </think>, so those stay whole.

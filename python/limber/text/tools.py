@@ -13,7 +13,7 @@ OPEN, CLOSE = "<tool_call>", "</tool_call>"
 
 
 def explain_tools(messages: list[dict[str, Any]], tools: Sequence[Tool]) -> list[dict[str, Any]]:
-    """Puts tools, their calls and their results in words, for a template that knows nothing of them."""
+    """Puts tools, calls and results in words, for a template that knows nothing of them."""
     plain = []
     for message in messages:
         calls = [

@@ -1,5 +1,6 @@
 """Language models agree with transformers. `./dev test --generation` runs this."""
 
+import json
 import pydoc_data.topics
 import sys
 
@@ -69,7 +70,7 @@ CASES = {
             **ORIGINAL,
         },
     ),
-    "gpt2": ("gpt2", {"num_key_value_heads": 4, "bos_token_id": 1}),
+    "gpt2": ("gpt2", {"num_key_value_heads": 4, "bos_token_id": 1, "n_ctx": 512}),
 }
 TOKENS = np.random.default_rng(0).integers(0, 262, 100)
 # Converts a folder that has no real tokenizer.
@@ -101,6 +102,8 @@ def test_random_models_as_saved_and_as_llama_cpp_converts_them(case, tmp_path):
     np.testing.assert_allclose(logits(tmp_path), expected, atol=2e-4)
     if case in ("mistral", "qwen2", "llama"):
         return  # GGUF files lose their windows, and llama.cpp's own models have no such biases.
+    vocabulary = {"model": {"vocab": [""] * SIZES["vocab_size"]}, "added_tokens": []}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(vocabulary))  # Only its size is read.
     llama_cpp.execute(
         sys.executable,
         "-c",
@@ -157,7 +160,8 @@ def test_a_gguf_file_s_vocabulary_and_template():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     llm, tokenizer = (
         limber.LLM(llama_cpp.gguf_file(name, "Q8_0")),
-        transformers.AutoTokenizer.from_pretrained(name),
+        # AutoTokenizer would replace the pre-tokenizer that the model was published with.
+        transformers.PreTrainedTokenizerFast.from_pretrained(name),
     )
     for text in [*list(pydoc_data.topics.topics.values())[:20], "x  12345\t日本語 🙂 It's\r\n\n  "]:
         messages = [{"role": "user", "content": text}]

@@ -15,7 +15,7 @@ from model_costs import measure_costs
 from model_engines import PEERS, Engine, take_turns
 from peak import peak_rates
 from published import onnx_file
-from workloads import MODELS, QUANTIZED_MODELS, ROWS, operations
+from workloads import MODELS, QUANTIZED_MODELS, ROWS, VARIED_MODELS, operations
 
 TOLERANCE = 1e-3  # Of a result's greatest magnitude. `./dev models` looks more closely.
 PLOT = Path(LIMBER).with_name("models.png")
@@ -122,11 +122,16 @@ def measure_floats(models: list[str], arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    # Each engine's process imports this file, and must not count these two's libraries as its own.
+    # Each engine's process imports this file, and must not count their libraries as its own.
     from quantized import measure_quantized
     from rounded import measure_rounded
+    from varied import measure_varied
 
-    groups = {"float": list(MODELS), "quantized": list(QUANTIZED_MODELS)}
+    groups = {
+        "float": list(MODELS),
+        "quantized": list(QUANTIZED_MODELS),
+        "varied": list(VARIED_MODELS),
+    }
     known = [*groups, *ROWS, "rounded"]
     parser = argparse.ArgumentParser(prog="./dev bench models", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"{', '.join(known)}, or all")
@@ -148,6 +153,8 @@ def main() -> None:
         measure_floats(floats, arguments)
     if quantized := [name for name in chosen if name in QUANTIZED_MODELS]:
         measure_quantized(quantized, arguments)
+    if varied := [name for name in chosen if name in VARIED_MODELS]:
+        measure_varied(varied, arguments)
     if "rounded" in chosen:
         measure_rounded(arguments)
     if not arguments.models:

@@ -91,7 +91,48 @@ QUANTIZED_MODELS: dict[str, dict[str, Row]] = {
     "smollm2-int4": {row: MODELS["smollm2"][row] for row in ("token at 128", "prefill 128")},
     "whisper-encoder-int8": MODELS["whisper-encoder"],
 }
-ROWS = MODELS | QUANTIZED_MODELS
+
+
+def counting(lowest: int, end: int, *shape: int, dtype: str = "int64") -> Any:
+    return np.random.default_rng(0).integers(lowest, end, shape).astype(dtype)
+
+
+TABLES: dict[str, Row] = {
+    "1 row": lambda: [{"X": floats(1, 30)}],
+    "10,000 rows": lambda: [{"X": floats(10_000, 30)}],
+}
+VARIED_MODELS: dict[str, dict[str, Row]] = {
+    "tagger": {"100 letters": lambda: [{"input_1": counting(1, 40, 1, 100, dtype="float32")}]},
+    "orientation": single("x", 3, 48, 192),
+    "detector": picture("x", "sign"),
+    "recogniser": single("x", 3, 48, 320),
+    "magika": {"1 file": lambda: [{"bytes": counting(0, 256, 1, 2048, dtype="int32")}]},
+    "piper": {
+        "100 phonemes": lambda: [
+            {
+                "input": counting(3, 60, 1, 100),
+                "input_lengths": np.array([100]),
+                "scales": np.array([0, 1, 0], "float32"),
+            }
+        ]
+    },
+    "kokoro": {
+        "30 phonemes": lambda: [
+            {
+                "input_ids": counting(1, 150, 1, 30),
+                "style": floats(1, 256) / 10,
+                "speed": np.ones(1, "float32"),
+            }
+        ]
+    },
+    "mobilenet": single("pixels", 3, 224, 224),
+    "mobilevit": single("pixels", 3, 256, 256),
+    "detr": single("pixels", 3, 480, 640),
+    "wav2vec2": {"5 seconds": lambda: [{"sound": floats(1, 80_000)}]},
+    "forest": TABLES,
+    "boosted": TABLES,
+}
+ROWS = MODELS | QUANTIZED_MODELS | VARIED_MODELS
 
 
 def transformer(layers: int, width: int, matrices: int, tokens: int, keys: int) -> int:

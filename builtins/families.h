@@ -80,6 +80,19 @@ Value ClearSequences(CallContext& context, const Arguments& arguments);
 Value BeginForward(CallContext& context, const Arguments& arguments);
 Value EndForward(CallContext& context, const Arguments& arguments);
 
+// sequences.cc
+Value SequenceLength(CallContext& context, const Arguments& arguments);
+Value SequenceAt(CallContext& context, const Arguments& arguments);
+Value SequenceInsert(CallContext& context, const Arguments& arguments);
+Value SequenceErase(CallContext& context, const Arguments& arguments);
+Value SequenceToTuple(CallContext& context, const Arguments& arguments);
+Value RankOf(CallContext& context, const Arguments& arguments);
+
+// strings.cc
+Value StringTable(CallContext& context, const Arguments& arguments);
+Value NumberStrings(CallContext& context, const Arguments& arguments);
+Value LookUpStrings(CallContext& context, const Arguments& arguments);
+
 // printing.cc
 Value Print(CallContext& context, const Arguments& arguments);
 Value Assert(CallContext& context, const Arguments& arguments);

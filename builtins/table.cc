@@ -19,6 +19,7 @@ constexpr KindSet kStorage = Only(Kind::kStorage);
 constexpr KindSet kTuple = Only(Kind::kTuple);
 constexpr KindSet kFunction = Only(Kind::kFunction);
 constexpr KindSet kObject = Only(Kind::kObject);
+constexpr KindSet kSequence = kTuple | kObject;
 constexpr KindSet kHeap = kTensor | kNone;
 constexpr KindSet kSubject = kString | kNone;
 
@@ -99,6 +100,18 @@ BuiltinTable Table() {
       {builtin_name::kClearSequences, ClearSequences, {kObject}, kNone},
       {builtin_name::kBeginForward, BeginForward, {kObject, kShape, kShape}, kNone},
       {builtin_name::kEndForward, EndForward, {kObject}, kNone},
+
+      {builtin_name::kSequenceLength, SequenceLength, {kSequence}, kShape},
+      {builtin_name::kSequenceAt, SequenceAt, {kSequence, kInt}, kAny},
+      {builtin_name::kSequenceInsert, SequenceInsert, {kSequence, kTensor, kInt}, kObject, 2},
+      {builtin_name::kSequenceErase, SequenceErase, {kSequence, kInt}, kObject},
+      {builtin_name::kSequenceToTuple, SequenceToTuple, {kSequence | kNone}, kTuple | kNone},
+      {builtin_name::kRankOf, RankOf, {kTensor | kSequence}, kShape},
+
+      {builtin_name::kStringTable, StringTable, {}, kObject},
+      {builtin_name::kNumberStrings, NumberStrings,
+          {kAny, kObject, kTensor, kTensor, kTensor, kSubject}, kAny},
+      {builtin_name::kLookUpStrings, LookUpStrings, {kAny, kObject, kTensor, kTensor, kTensor}, kAny},
 
       {builtin_name::kPrint, Print, {kString, kAny}, kNone, 1},
       {builtin_name::kAssertOp, Assert, {kIntegral | kTensor, kString, kAny}, kNone, 2},

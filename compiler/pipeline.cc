@@ -102,7 +102,7 @@ constexpr Pass kPasses[] = {
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"fuse-attention", Role::kOptimisation, OnAnyTarget<FuseAttention>},
     {"fuse", Role::kOptimisation, OnAnyTarget<Fuse>},
-    {"schedule-pages", Role::kKernelOptimisation, ForTarget<SchedulePages>},
+    {"schedule-bodies", Role::kKernelOptimisation, ForTarget<ScheduleBodies>},
     {"legalize", Role::kRequired, OnAnyTarget<Legalize>},
     {"update-in-place", Role::kOptimisation, ForTarget<UpdateInPlace>},
     {"place", Role::kRequired, ForTarget<Place>},

@@ -13,8 +13,9 @@ optimize(extension 2)
 optimize(nanobind-static 2)
 
 find_sources(python_sources limber/*.py)
-file(MAKE_DIRECTORY ${package}/text/server)
 foreach(source ${python_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
        SYMBOLIC)
 endforeach()

@@ -189,7 +189,7 @@ def pipeline(tmp_path_factory):
     limber("compile", source, "-o", folder / "identity.lmb", "--dump-ir", folder / "dumps")
     names = [path.stem.split("-", 1)[1] for path in sorted((folder / "dumps").iterdir())]
     assert names[0] == "read" and len(names) > 1
-    return [name for name in names[1:] if name not in ("schedule-pages", "schedule")]
+    return [name for name in names[1:] if name not in ("schedule-bodies", "schedule")]
 
 
 @for_scripts(lambda script: not script.all("error"))

@@ -34,6 +34,7 @@ Operators SortingOperators();
 Operators EinsumOperators();
 Operators ResizeOperators();
 Operators SuppressionOperators();
+Operators TreeOperators();
 Operators QuantizationOperators();
 Operators CodeOperators();
 Operators BitFieldOperators();

@@ -31,6 +31,7 @@ std::vector<Family> AllFamilies() {
       {"Pooling", PoolingOperators},
       {"Images", ResizeOperators},
       {"Boxes", SuppressionOperators},
+      {"Decision trees", TreeOperators},
       {"Quantisation", QuantizationOperators},
       {"Codes", CodeOperators},
       {"Bit fields", BitFieldOperators},

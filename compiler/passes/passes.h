@@ -74,7 +74,7 @@ void FuseAttention(Program& program);
 void Fuse(Program& program);
 
 // Attention over pages becomes `call_tir` of a kernel that is scheduled for the target.
-void SchedulePages(Program& program, const vm::Target& target);
+void ScheduleBodies(Program& program, const vm::Target& target);
 
 // A group or a tensor operator becomes `call_tir` of one prim function.
 void Legalize(Program& program);

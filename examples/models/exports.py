@@ -100,7 +100,42 @@ def classifier(repository: str) -> Part:
     return Part(model, lambda x: model(x).logits, {"pixels": (torch.zeros(2, 3, 224, 224), axes)})
 
 
-PARTS = [encoder, decoder, text_encoder, speech_encoder, text_decoder, speech_decoder, classifier]
+def untrained_classifier(architecture: str) -> Part:
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, num_labels=1000)
+    model = transformers.AutoModelForImageClassification.from_config(config)
+    pixels = torch.randn(2, 3, config.image_size, config.image_size)
+    # One batch sets the norms' statistics, so that the values stay of an ordinary size.
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1
+    model.train()(pixels)
+    return Part(model.eval(), lambda x: model(x).logits, {"pixels": (pixels, {0: "batch"})})
+
+
+def detector(repository: str) -> Part:
+    model = load("AutoModelForObjectDetection", repository)
+    pixels = torch.zeros(2, 3, 224, 256), {0: "batch", 2: "height", 3: "width"}
+    return Part(model, lambda x: model(x).to_tuple()[:2], {"pixels": pixels}, ["logits", "boxes"])
+
+
+def listener(repository: str) -> Part:
+    model = load("AutoModelForCTC", repository)
+    return Part(model, lambda x: model(x).logits, {"sound": (torch.zeros(2, 8000), TOKENS)})
+
+
+PARTS = [
+    untrained_classifier,
+    detector,
+    listener,
+    encoder,
+    decoder,
+    text_encoder,
+    speech_encoder,
+    text_decoder,
+    speech_decoder,
+    classifier,
+]
 
 
 class Wrapper(torch.nn.Module):  # type: ignore[misc, unused-ignore]

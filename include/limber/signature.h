@@ -3,6 +3,7 @@
 #define LIMBER_SIGNATURE_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,16 +16,32 @@ namespace limber {
 struct Dimension {
   std::optional<int64_t> size;
   std::string text;
+  std::string label = {};  // What an ONNX model calls this dimension of an output.
 };
 
 // A description only: the checks themselves are in the function's bytecode.
 struct ValueType {
-  enum class Kind : uint8_t { kAny, kTensor, kShape, kScalar, kTuple, kFunction };
+  // A sequence is a tuple of any length, and an optional is a value or none.
+  enum class Kind : uint8_t {
+    kAny,
+    kTensor,
+    kShape,
+    kScalar,
+    kTuple,
+    kFunction,
+    kStrings,
+    kSequence,
+    kOptional
+  };
 
   Kind kind = Kind::kAny;
-  std::optional<DType> dtype;                        // Of a tensor or a scalar.
-  std::optional<std::vector<Dimension>> dimensions;  // Of a tensor or a shape of known rank.
-  std::vector<ValueType> items;                      // Of a tuple.
+  std::optional<DType> dtype;  // Of a tensor or a scalar.
+  std::optional<std::vector<Dimension>>
+      dimensions;                // Of a tensor, strings or a shape of known rank.
+  std::vector<ValueType> items;  // A tuple's, or the one type that a sequence or an optional holds.
+  // Where an ONNX model gives each row of a matrix as a map: the key of each column.
+  std::vector<std::string> keys = {};
+  bool has_integer_keys = false;
 };
 
 struct Parameter {
@@ -42,6 +59,10 @@ struct Signature {
   std::vector<Parameter> optional_parameters;
   // An ONNX model's weights, which CompileOptions::weights can replace.
   std::vector<std::string> initializer_names;
+  // What an ONNX model says of itself: producer_name, graph_name, domain, description,
+  // graph_description and version. `metadata` has the entries whose names its author chose.
+  std::map<std::string, std::string> about;
+  std::map<std::string, std::string> metadata;
 
   size_t most_arguments() const { return parameters.size() + optional_parameters.size(); }
   // The parameter, optional or not, at a position below most_arguments().

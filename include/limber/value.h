@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -52,6 +53,7 @@ class Value {
     kTuple,
     kFunction,
     kObject,
+    kStrings,  // An array of byte strings, with a shape. Kernels do not take it.
   };
 
   Value() : Value(Tag(Kind::kNone), 0, nullptr) {}
@@ -95,6 +97,9 @@ class Value {
   static absl::StatusOr<Value> NewTensor(DType dtype, Dimensions shape);
   static absl::StatusOr<Value> BorrowTensor(DType dtype, Dimensions shape, const void* data);
 
+  // Fails unless `shape` has as many elements as there are `strings`.
+  static absl::StatusOr<Value> NewStrings(Dimensions shape, std::vector<std::string> strings);
+
   // These two move from their span, and fail beyond kMaxNesting.
   static absl::StatusOr<Value> NewTuple(std::span<Value> items);
   static absl::StatusOr<Value> NewClosure(const Callable* callable, std::span<Value> captures);
@@ -121,6 +126,7 @@ class Value {
   Kind kind() const { return static_cast<Kind>(tag_ & 0xff); }
   bool is(Kind kind) const { return this->kind() == kind; }
   bool is_tensor() const { return is(Kind::kTensor); }
+  bool is_strings() const { return is(Kind::kStrings); }
 
   bool has_elements() const { return is_tensor() || is(Kind::kStorage); }
 
@@ -135,7 +141,7 @@ class Value {
     return std::move(*this);
   }
 
-  // Of a tensor or a shape. Storage reads as a vector of bytes.
+  // Of a tensor, strings or a shape. Storage reads as a vector of bytes.
   int rank() const { return static_cast<int>(tag_ >> kRankShift); }
   Dimensions shape() const { return {dimensions_, static_cast<size_t>(rank())}; }
   int64_t element_count() const {
@@ -151,6 +157,9 @@ class Value {
   int64_t integer() const { return payload_; }
   double real() const { return std::bit_cast<double>(payload_); }
   std::string_view string() const { return {static_cast<const char*>(data()), length()}; }
+  std::span<const std::string> strings() const {
+    return {static_cast<const std::string*>(data()), static_cast<size_t>(element_count())};
+  }
   // The items of a tuple, or the captured values of a function.
   std::span<const Value> items() const;
   const Callable* callable() const { return static_cast<const Callable*>(data()); }
@@ -166,10 +175,16 @@ class Value {
     return {Tag(Kind::kStorage, DType::kUInt8, 1) | (tag_ & 0xffU << kDeviceShift), payload_,
             Share(owner_), dimensions_};
   }
-  // A view with the same element count.
-  Value Reshaped(Dimensions shape) const { return View(dtype(), shape, 0); }
+  // A view of a tensor or of strings, with the same element count.
+  Value Reshaped(Dimensions shape) const { return Part(shape, 0); }
+  // The same, but of the elements from `first` on, of which there must be enough.
+  Value Part(Dimensions shape, int64_t first) const {
+    if (!is_strings()) return View(dtype(), shape, first * ByteSize(dtype()));
+    return {Tag(Kind::kStrings, DType::kUInt8, shape.size()), Address(strings().data() + first),
+            Share(owner_), shape.data()};
+  }
 
-  // The same value with no claim on its memory. Closures and opaque objects keep their owner.
+  // The same value with no claim on its memory. Closures, objects and strings keep their owner.
   Value Borrowed() const {
     return {tag_, payload_, kind() >= Kind::kFunction ? Share(owner_) : nullptr, dimensions_};
   }

@@ -1,19 +1,75 @@
 """SessionOptions, and the weights that it or ONNX Runtime's puts in place of a model's own."""
 
+import enum
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from limber._errors import InvalidArgumentError
 
+# Where ONNX Runtime keeps its own, even after limber.onnxruntime has taken its name.
+THEIR_SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+def entry(entries: Mapping[str, str], key: str) -> str:
+    if key not in entries:
+        raise RuntimeError(f"the options have no entry {key}")  # As ONNX Runtime's do.
+    return entries[key]
+
 
 class SessionOptions:
-    """Takes any attribute, as ONNX Runtime's has many. Only the number of threads has an effect."""
+    """Only the number of threads and the added initializers have an effect."""
 
     intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    enable_profiling: bool = False
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    optimized_model_filepath: str = ""
+    profile_file_prefix: str = "onnxruntime_profile_"
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
 
     def __init__(self) -> None:
         self._initializers: dict[str, Any] = {}
+        self._entries: dict[str, str] = {}
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """A module serves every size, so this and the override by denotation are not needed."""
+
+    add_free_dimension_override_by_denotation = add_free_dimension_override_by_name
 
     def add_initializer(self, name: str, value: Any) -> None:
         """Replaces the model's initializer of this name with an array or an OrtValue."""
@@ -46,7 +102,7 @@ def ask_onnxruntime(options: Any, names: Sequence[str]) -> dict[str, Any]:
     try:
         for setting, value in quiet.items():
             setattr(options, setting, value)
-        session = sys.modules["onnxruntime"].InferenceSession(
+        session = sys.modules[THEIR_SESSIONS].InferenceSession(
             echo_model(names), options, ["CPUExecutionProvider"]
         )
         values = session.run(None, {})
@@ -65,5 +121,5 @@ def added_initializers(options: object, names: Sequence[str]) -> dict[str, Any]:
     """What `options` holds for these initializers. One set of options may serve several models."""
     if isinstance(options, SessionOptions):
         return {name: value for name, value in options._initializers.items() if name in names}
-    theirs = getattr(sys.modules.get("onnxruntime"), "SessionOptions", ())
-    return ask_onnxruntime(options, names) if names and isinstance(options, theirs) else {}
+    is_theirs = any(kind.__module__.startswith("onnxruntime.") for kind in type(options).__mro__)
+    return ask_onnxruntime(options, names) if names and is_theirs else {}

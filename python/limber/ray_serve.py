@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy
 from numpy.typing import NDArray
 from ray import serve
 from starlette.requests import Request
@@ -58,7 +59,7 @@ class Model:
             cancellation.cancel()
         results = result if isinstance(result, tuple) else [result]
         names = self._signature._name_results(len(results))
-        return {name: tensor.numpy() for name, tensor in zip(names, results, strict=True)}
+        return {name: numpy.asarray(tensor) for name, tensor in zip(names, results, strict=True)}
 
     async def __call__(self, http: Request) -> Response:
         """Takes the JSON form of an Open Inference Protocol request."""

@@ -115,17 +115,32 @@ void BindCompiler(nb::module_& module) {
            });
 }
 
-nb::object DeclaredShape(const ValueType& type) {
+nb::object DeclaredShape(const ValueType& type, bool prefers_labels) {
   if (!type.dimensions) return nb::none();
   nb::list shape;
-  for (const auto& [size, text] : *type.dimensions) {
+  for (const auto& [size, formula, label] : *type.dimensions) {
+    const std::string& text = prefers_labels && !label.empty() ? label : formula;
     shape.append(size ? nb::cast(*size) : text.empty() ? nb::none() : nb::object(Text(text)));
   }
   return nb::tuple(shape);
 }
 
+nb::list ColumnKeys(const ValueType& type) {
+  nb::list keys;
+  for (const std::string& key : type.keys)
+    keys.append(type.has_integer_keys ? nb::object(nb::int_(Text(key))) : Text(key));
+  return keys;
+}
+
+nb::dict Entries(const std::map<std::string, std::string>& entries) {
+  nb::dict texts;
+  for (const auto& [key, value] : entries) texts[Text(key)] = Text(value);
+  return texts;
+}
+
 void BindSignatures(nb::module_& module) {
-  static constexpr const char* kKinds[] = {"any", "tensor", "shape", "scalar", "tuple", "function"};
+  static constexpr const char* kKinds[] = {"any",      "tensor",  "shape",    "scalar",  "tuple",
+                                           "function", "strings", "sequence", "optional"};
   nb::class_<ValueType>(module, "ValueType")
       .def_prop_ro("kind",
                    [](const ValueType& self) { return kKinds[static_cast<int>(self.kind)]; })
@@ -133,7 +148,10 @@ void BindSignatures(nb::module_& module) {
                    [](const ValueType& self) {
                      return self.dtype ? nb::object(Text(Name(*self.dtype))) : nb::none();
                    })
-      .def_prop_ro("shape", DeclaredShape)
+      .def_prop_ro("shape", [](const ValueType& self) { return DeclaredShape(self, false); })
+      .def_prop_ro("_labelled_shape",
+                   [](const ValueType& self) { return DeclaredShape(self, true); })
+      .def_prop_ro("keys", ColumnKeys)
       .def_prop_ro("items", [](const ValueType& self) { return self.items; })
       .def("__repr__", [](const ValueType& self) { return Text(ToString(self)); });
   nb::class_<Parameter>(module, "Parameter")
@@ -146,6 +164,8 @@ void BindSignatures(nb::module_& module) {
                    [](const Signature& self) { return self.optional_parameters; })
       .def_ro("result", &Signature::result)
       .def_ro("result_names", &Signature::result_names)
+      .def_prop_ro("about", [](const Signature& self) { return Entries(self.about); })
+      .def_prop_ro("metadata", [](const Signature& self) { return Entries(self.metadata); })
       .def("_name_results", ResultNames)
       .def_ro("initializer_names", &Signature::initializer_names)
       .def("__repr__", [](const Signature& self) { return Text(ToString(self)); });

@@ -22,7 +22,9 @@ server::Request Decode(const nb::bytes& body) {
 nb::dict InputTensors(const server::Request& request) {
   nb::dict inputs;
   for (const server::NamedTensor& input : request.inputs) {
-    inputs[Text(input.name)] = NewTensorObject(input.tensor, /*is_writable=*/false);
+    inputs[Text(input.name)] = input.tensor.is_strings()
+                                   ? ToPython(input.tensor, nullptr)
+                                   : NewTensorObject(input.tensor, /*is_writable=*/false);
   }
   return inputs;
 }
@@ -36,7 +38,10 @@ nb::list WantedOutputs(const server::Request& request) {
 nb::bytes EncodeReply(const server::Request& request, std::string model, const nb::dict& outputs) {
   server::Reply reply = {.model = std::move(model), .version = "1", .id = request.id};
   for (const auto [name, tensor] : outputs) {
-    reply.outputs.push_back({nb::cast<std::string>(name), ToValue(tensor)});
+    const ValueType strings = {.kind = ValueType::Kind::kStrings};
+    const bool is_text = nb::str(tensor.attr("dtype")).equal(nb::str("object"));
+    reply.outputs.push_back(
+        {nb::cast<std::string>(name), ToValue(tensor, is_text ? &strings : nullptr)});
   }
   const std::string body =
       ValueOrRaise(server::Attempt([&] { return server::EncodeReply(reply).body; }));

@@ -35,10 +35,38 @@ Value ToTuple(const nb::tuple& items, const ValueType* type, int depth) {
   if (depth >= kMaxNesting) throw nb::value_error("the tuples nest too deeply");
   std::vector<Value> values;
   for (nb::handle item : items) {
-    const bool is_known = type != nullptr && values.size() < type->items.size();
-    values.push_back(ToValue(item, is_known ? &type->items[values.size()] : nullptr, depth + 1));
+    const size_t index = Is(type, ValueType::Kind::kSequence) ? 0 : values.size();
+    const bool is_known = type != nullptr && index < type->items.size();
+    values.push_back(ToValue(item, is_known ? &type->items[index] : nullptr, depth + 1));
   }
   return ValueOrRaise(Value::NewTuple(values));
+}
+
+// From anything that NumPy takes for an array of str or bytes.
+Value ToStrings(nb::handle object) {
+  const nb::object array = nb::module_::import_("numpy").attr("asarray")(object, "O");
+  std::vector<std::string> strings;
+  for (nb::handle item : array.attr("ravel")().attr("tolist")()) {
+    if (!PyUnicode_Check(item.ptr()) && !PyBytes_Check(item.ptr()))
+      nb::raise_type_error("expected strings, but got a %s", Py_TYPE(item.ptr())->tp_name);
+    const auto bytes =
+        nb::borrow<nb::bytes>(PyBytes_Check(item.ptr()) ? nb::borrow(item) : item.attr("encode")());
+    strings.emplace_back(bytes.c_str(), bytes.size());
+  }
+  return ValueOrRaise(
+      Value::NewStrings(ToShape(nb::tuple(array.attr("shape"))).shape(), std::move(strings)));
+}
+
+nb::list SizesOf(const Value& value) {
+  nb::list sizes;
+  for (const int64_t size : value.shape()) sizes.append(size);
+  return sizes;
+}
+
+nb::object ToObjectArray(const Value& strings) {
+  nb::list texts;
+  for (const std::string& text : strings.strings()) texts.append(Text(text));
+  return nb::module_::import_("numpy").attr("array")(texts, "O").attr("reshape")(SizesOf(strings));
 }
 
 // A number takes its parameter's dtype, unless that would drop a fraction or wrap it.
@@ -76,11 +104,13 @@ Value OnlyElement(const Value& tensor) {
 
 Value ToValue(nb::handle object, const ValueType* type, int depth) {
   PyObject* pointer = object.ptr();
+  if (Is(type, ValueType::Kind::kOptional)) return ToValue(object, &type->items[0], depth);
   const bool wants_scalar = Is(type, ValueType::Kind::kScalar);
   if (const Tensor* tensor = AsTensor(object); tensor != nullptr && !wants_scalar) {
     return tensor->value;
   }
   if (object.is_none()) return {};
+  if (Is(type, ValueType::Kind::kStrings)) return ToStrings(object);
   if (PyBool_Check(pointer)) return Fit(Value::Bool(pointer == Py_True), type);
   if (PyLong_Check(pointer)) return Fit(Value::Int(ToInteger(object)), type);
   if (PyFloat_CheckExact(pointer)) return Fit(Value::Float(PyFloat_AS_DOUBLE(pointer)), type);
@@ -123,11 +153,10 @@ nb::object ToPython(Value value, const std::shared_ptr<Machines>& machines) {
       return Text(Name(value.dtype()));
     case Kind::kString:
       return Text(value.string());
-    case Kind::kShape: {
-      nb::list sizes;
-      for (const int64_t size : value.shape()) sizes.append(size);
-      return shape_type(sizes);
-    }
+    case Kind::kShape:
+      return shape_type(SizesOf(value));
+    case Kind::kStrings:
+      return ToObjectArray(value);
     case Kind::kTuple: {
       nb::list items;
       for (const Value& item : value.items()) items.append(ToPython(item, machines));

@@ -15,8 +15,8 @@ std::string Rewrite(std::string_view file) {
     position += bytes;
     if (position > file.size()) throw std::out_of_range("the reader passed the end of the file");
   });
-  return tools::NpyHeader(tensor).append(static_cast<const char*>(tensor.data()),
-                                         tensor.byte_size());
+  auto [header, elements] = tools::ToNpy(tensor);
+  return header.append(static_cast<const char*>(elements.data()), elements.byte_size());
 }
 
 }  // namespace

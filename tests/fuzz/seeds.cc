@@ -48,7 +48,7 @@ void AddArrays(Corpora& corpora) {
   for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
     for (const std::vector<int64_t>& shape : shapes) {
       const Value tensor = OrFail(Value::NewTensor(static_cast<DType>(dtype), shape));
-      std::string file = tools::NpyHeader(tensor).append(tensor.byte_size(), '\1');
+      std::string file = tools::ToNpy(tensor).header.append(tensor.byte_size(), '\1');
       corpora.Add("npy", file);
       corpora.Add("npy", file.replace(file.find("False"), 5, "True "));
     }

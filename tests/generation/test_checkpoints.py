@@ -155,7 +155,7 @@ def with_settings(**settings):
     ("name", "change", "words"),
     [
         ("model.safetensors", lambda data: data[:-1], "model.safetensors: the file is cut short"),
-        ("model.safetensors", lambda data: b"version https://git-lfs", "cut short"),
+        ("model.safetensors", lambda data: b"version https://git-lfs", "Git LFS"),
         ("model.safetensors", replaced(b"F32", b"I32"), "has the type I32"),
         ("model.safetensors", replaced(b"F32", b"F16"), "which is not F16"),
         ("model.safetensors", replaced(b"shape", b"shade"), "model.safetensors is malformed"),
@@ -176,6 +176,7 @@ def with_settings(**settings):
             "num_attention_heads must be a number",
         ),
         ("config.json", with_settings(rope_scaling={"rope_type": "spiral"}), "spiral"),
+        ("config.json", with_settings(num_hidden_layers=1), "weights for more"),
         ("config.json", with_settings(quantization_config={}), "quantised in a format"),
     ],
 )
@@ -193,3 +194,11 @@ def test_settings_may_have_a_byte_order_mark(tmp_path):
         b"\xef\xbb\xbf" + (folder / "config.json").read_bytes() + b"\r\n"
     )
     assert resident.limber("opt", folder / "model.safetensors", "--passes", "") == clean
+
+
+def test_a_named_file_is_read_in_place_of_the_usual_one(tmp_path):
+    folder = TinyModel(layers=1).save_folder(tmp_path)
+    clean = resident.limber("opt", folder, "--passes", "")
+    (folder / "model.safetensors").rename(folder / "tuned.safetensors")
+    (folder / "model.safetensors").write_bytes(b"other")
+    assert resident.limber("opt", folder / "tuned.safetensors", "--passes", "") == clean

@@ -1,8 +1,10 @@
 """Prompts, templates, streams of text and tool calls."""
 
+import fnmatch
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,10 +13,11 @@ from tiny_models import CONTROLS, TEMPLATE, TinyModel
 
 import limber
 from limber import SamplingParams
+from limber.text.hub import gguf_patterns, gguf_within
 from limber.text.stream import TextStream
 from limber.text.template import ChatTemplate
 from limber.text.tokenizer import Tokenizer
-from limber.text.tools import CallFinder
+from limber.text.tools import CallFinder, explain_tools
 from limber.text.vocabulary import read_vocabulary
 
 PIECES = [
@@ -145,6 +148,7 @@ CALL = '{"name": "f", "arguments": {"a": 1}}'
             "Let me see.",
             2,
         ),
+        (f"[So] <tool_call>{CALL}</tool_call>and<tool_call>{CALL}</tool_call>.", "[So] and.", 2),
         (CALL.replace("arguments", "parameters"), "", 1),
         (f" [{CALL}, {CALL}]", "", 2),
         *(
@@ -180,6 +184,57 @@ def test_a_schema_shapes_the_text_of_a_random_model(llm):
         assert json.loads(output.text)["a"] in ("é", 2) and output.finish_reason == "stop"
     with pytest.raises(limber.InvalidArgumentError, match="JSON schema"):
         llm.generate("x", SamplingParams(json_schema={"type": "colour"}))
+
+
+def test_a_schema_s_text_never_becomes_a_control_token(llm):
+    params = SamplingParams(max_tokens=99, json_schema={"const": "a <|im_end|>"})
+    assert llm.generate("x", params)[0].outputs[0].text == '"a <|im_end|>"'
+
+
+def test_tokens_bytes_add_up_to_the_text(vocabulary):
+    tokenizer = Tokenizer(vocabulary)
+    assert b"".join(map(tokenizer.token_bytes, tokenizer.encode("ab ab 語"))).endswith(
+        "ab ab 語".encode()
+    )
+
+
+def test_a_template_may_print_a_dictionary(vocabulary):
+    tokenizer, tool = Tokenizer(vocabulary), {"a": r"a < b <\udfff </s> <|im_end|>"}
+    vocabulary.templates = {"default": "{{ tools[0] }}"}
+    text = ChatTemplate(vocabulary, tokenizer.guard).render([{"role": "user"}], [tool], {})
+    assert tokenizer.decode(tokenizer.encode_guarded(text), skip_special_tokens=True) == str(tool)
+
+
+def test_results_of_parallel_calls_are_one_message():
+    messages = [{"role": role, "content": "a"} for role in ("user", "assistant", "tool", "tool")]
+    assert [m["role"] for m in explain_tools(messages, [])] == ["user", "assistant", "user"]
+
+
+def test_a_tag_names_one_whole_gguf_file(tmp_path):
+    names = ["m-BF16.gguf", "m-f16.gguf", "m-Q6_K_L.gguf", "m-Q8_0-00001-of-00002.gguf"]
+    for name in names:
+        (tmp_path / name).touch()
+    assert [gguf_within(tmp_path, tag) for tag in ("F16", "Q6_K", "Q8_0")] == [
+        tmp_path / names[1],
+        None,
+        None,
+    ]
+    (tmp_path / "m-Q8_0-00002-of-00002.gguf").touch()
+    assert gguf_within(tmp_path, "Q8_0") == tmp_path / names[3]
+    assert [n for p in gguf_patterns("F16") for n in fnmatch.filter(names, p)] == [names[1]]
+
+
+def test_an_abandoned_stream_does_not_delay_the_exit(tiny_gguf):
+    program = """if True:
+        import atexit, sys
+        atexit.register(lambda: print(llm.statistics()["generated_tokens"] < 25 * llm.context))
+        import limber
+        llm = limber.LLM(sys.argv[1])
+        stream = llm.stream("a", limber.SamplingParams(n=50, max_tokens=None, ignore_eos=True))
+        next(stream)"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", program, tiny_gguf], text=True) == "True\n"
+    )
 
 
 def test_closing_a_stream_cancels_its_request(llm):

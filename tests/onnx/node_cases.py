@@ -23,7 +23,24 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx_support import ROOT, execute
 
-PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
+LEFT_OUT = {
+    "ImageDecoder",
+    "RegexFullMatch",
+    "StringConcat",
+    "StringNormalizer",
+    "StringSplit",
+    "TfIdfVectorizer",
+}
+# What the command line takes and gives for the dtypes that NumPy lacks, by their names' start.
+WIDER = {
+    "float4": "float32",
+    "float8": "float32",
+    "int2": "int8",
+    "int4": "int8",
+    "uint2": "uint8",
+    "uint4": "uint8",
+    "object": "str",
+}
 # Their results can only be checked for shape and dtype.
 RANDOM = {
     "Bernoulli",
@@ -48,7 +65,7 @@ class Case(NamedTuple):
     operators: frozenset
     model: bytes
     inputs: dict
-    outputs: list
+    outputs: dict
     rtol: float
     atol: float
 
@@ -66,22 +83,27 @@ def nodes_of(graph):
                 yield from nodes_of(attribute.g)
 
 
-def as_array(value):
-    return (
-        onnx.numpy_helper.to_array(value)
-        if isinstance(value, onnx.TensorProto)
-        else np.asarray(value)
-    )
+def as_arrays(names, values):
+    """By the command line's names: a sequence's items are numbered, and None is left out."""
+    arrays = {}
+    for name, value in zip(names, values, strict=False):
+        if isinstance(value, list):
+            arrays |= as_arrays((f"{name}.{i}" for i in range(len(value))), value)
+        elif value is not None:
+            array = (
+                onnx.numpy_helper.to_array(value)
+                if isinstance(value, onnx.TensorProto)
+                else np.asarray(value)
+            )
+            arrays[name] = array.astype(WIDER.get(array.dtype.name.split("_")[0], array.dtype))
+    return arrays
 
 
 def is_in_scope(test):
-    """The default domain and plain tensors, outside training."""
-    graph, nodes = test.model.graph, list(nodes_of(test.model.graph))
-    return (
-        all(node.domain in ("", "ai.onnx") for node in nodes)
-        and all(v.type.tensor_type.elem_type in PLAIN_TYPES for v in [*graph.input, *graph.output])
-        and not any(re.search("Sequence(?!$)|Optional|ToSequence", node.op_type) for node in nodes)
-        and "training" not in test.name
+    """Everything but training, image decoding and the operators on text."""
+    nodes = list(nodes_of(test.model.graph))
+    return "training" not in test.name and not any(
+        "training" in node.domain or node.op_type in LEFT_OUT for node in nodes
     )
 
 
@@ -96,13 +118,12 @@ def generate():
         weights = {weight.name for weight in graph.initializer}
         names = [value.name for value in graph.input if value.name not in weights]
         operators = frozenset(node.op_type for node in nodes_of(graph))
-        arrays = dict(zip(names, map(as_array, inputs), strict=False))
         yield (
             test.name,
             operators,
             test.model.SerializeToString(),
-            arrays,
-            [*map(as_array, outputs)],
+            as_arrays(names, inputs),
+            as_arrays([value.name for value in graph.output], outputs),
             test.rtol,
             test.atol,
         )
@@ -122,6 +143,8 @@ def cases():
 def compare(case, actual, expected):
     # The command line saves bfloat16 as float32.
     dtype = np.dtype("float32") if expected.dtype.name == "bfloat16" else expected.dtype
+    if dtype.kind == "U":
+        actual = actual.astype(np.promote_types(actual.dtype, dtype))
     assert (actual.dtype, actual.shape) == (dtype, expected.shape), (
         f"{actual.dtype}{actual.shape} is not {dtype}{expected.shape}"
     )
@@ -148,7 +171,7 @@ def run_case(case):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.onnx").write_bytes(case.model)
-        np.savez(folder / "in.npz", *case.inputs.values())
+        np.savez(folder / "in.npz", **case.inputs)
         options = ["--inputs=in.npz", "--output=out.npz", "--threads=1"]
         done = execute("run", "model.onnx", *options, cwd=folder)
         if done.returncode != 0:
@@ -156,7 +179,7 @@ def run_case(case):
             return Outcome("refused" if is_clean else "crashed", done.stderr.strip())
         with np.load(folder / "out.npz") as results:
             actual = list(results.values())
-    fault = mismatch(case, actual, case.outputs)
+    fault = mismatch(case, actual, case.outputs.values())
     # An expanded test keeps the results of the operator that it spells out, and the spelling may
     # round differently. Then the package's own evaluator says what the graph gives.
     if fault and "_expanded" in case.name:
@@ -185,11 +208,15 @@ def table(results):
         if any(v) and not all(v)
     )
     none = ", ".join(name for name in sorted(counts) if not any(counts[name]))
+    rows = [
+        f"| {label} | {names} |\n"
+        for label, names in [("All", whole), ("Some", part), ("None", none)]
+        if names
+    ]
     share = f"{passed:,} pass ({passed / len(results):.1%})"
     return (
         f"Of onnx {onnx.__version__}'s {len(results):,} such tests, {share}.\n\n"
-        "| Tests that pass | Operators |\n|---|---|\n"
-        f"| All | {whole} |\n| Some | {part} |\n| None | {none} |\n"
+        "| Tests that pass | Operators |\n|---|---|\n" + "".join(rows)
     )
 
 

@@ -44,4 +44,5 @@ def assert_same(actual, expected, tolerance=1e-5):
                 ours, theirs, tolerance, tolerance, err_msg=where, strict=True
             )
         else:
+            ours = ours.astype(object) if ours.dtype.kind == "U" else ours
             np.testing.assert_array_equal(ours, theirs, err_msg=where, strict=True)

@@ -91,12 +91,12 @@ def test_a_window_may_be_longer_than_the_image(tmp_path):
     assert "too long for an image of size 2" in short.error(floats(1, 4, 1, 2))
 
 
-def test_a_dilated_mean_is_refused_only_where_engines_disagree(tmp_path):
+def test_a_dilated_mean_counts_the_taps_that_hang_over(tmp_path):
     body = """out = AveragePool<kernel_shape = [2], dilations = [2], strides = [2], ceil_mode = 1,
         count_include_pad = 1>(x)"""
     graph = Graph(tmp_path, "float[1, 1, n] x", body, opset=19)
     graph.agrees(floats(1, 1, 7))
-    assert "engines disagree" in graph.error(floats(1, 1, 8))
+    assert graph.run(np.ones((1, 1, 8), "float32"))[0].tolist() == [[[1, 1, 1, 0.5]]]
 
 
 def test_an_empty_auto_pad_is_the_default(tmp_path):

@@ -37,7 +37,7 @@ class Graph:
 
         body = re.sub(r"(?<!= )(?<!\w)\[([-\d, ]+)\]|#([-\d.]+)", constant, body)
         weights = f"<{', '.join(constants.values())}>" if constants else ""
-        header = f'<ir_version: 10, opset_import: ["" : {opset}]>'
+        header = f'<ir_version: 10, opset_import: ["" : {opset}, "ai.onnx.ml" : 4]>'
         model = onnx.parser.parse_model(f"{header} graph ({inputs}) => () {weights} {{ {body} }}")
         for name in dict.fromkeys(re.findall(r"\bout(?!put)\w*", body)):
             model.graph.output.add(name=name)
@@ -62,6 +62,9 @@ class Graph:
     def agrees(self, *arguments):
         inputs = dict(zip(self.names, arguments, strict=True))
         expected = peer_session(self.model).run(None, inputs)
+        expected = [
+            a for value in expected for a in (value if isinstance(value, list) else [value])
+        ]
         assert_same(run(self.module, inputs, self.folder), expected)
         assert_same(run(self.model, inputs, self.folder, "--reference"), expected)
 

@@ -36,6 +36,16 @@ Value RandomTensor(DType dtype, Dimensions shape, std::mt19937_64& random) {
   return tensor;
 }
 
+// They lie along the last axis that has no fixed size of 1.
+Value Texts(absl::string_view list, const ValueType& type) {
+  std::vector<std::string> texts = absl::StrSplit(list, ',');
+  std::vector<int64_t> shape(type.dimensions ? type.dimensions->size() : 1, 1);
+  size_t axis = shape.size();
+  while (axis > 1 && type.dimensions && (*type.dimensions)[axis - 1].size == 1) --axis;
+  if (axis > 0) shape[axis - 1] = std::ssize(texts);
+  return OrFail(Value::NewStrings(shape, std::move(texts)));
+}
+
 std::optional<Value> ParseScalar(absl::string_view text, std::optional<DType> dtype) {
   if (text == "true" || text == "false") return Value::Bool(text == "true");
   int64_t integer = 0;
@@ -72,6 +82,7 @@ Value FitScalar(const Value& scalar, const ValueType& type) {
 
 // An archive holds only arrays, so there a shape is a vector and a scalar has rank 0.
 Value FitArray(const Value& array, const ValueType& type) {
+  if (array.is_strings()) return array;
   if (type.kind == TypeKind::kScalar && array.rank() == 0) {
     return IsFloat(array.dtype()) ? Value::Float(RealAt(array, 0))
                                   : Value::Int(IntegerAt(array, 0));
@@ -82,6 +93,10 @@ Value FitArray(const Value& array, const ValueType& type) {
     return OrFail(Value::NewShape(sizes));
   }
   return array;
+}
+
+const ValueType& WhenPresent(const ValueType& type) {
+  return type.kind == TypeKind::kOptional ? type.items[0] : type;
 }
 
 class Binder {
@@ -135,10 +150,13 @@ class Binder {
     const ValueType* type;
     bool is_optional = false;  // It is given only by name.
     std::optional<Value> value;
+    std::vector<Leaf> items = {};  // Of a sequence, which has as many as are given.
   };
 
   void AddLeaves(const std::string& parameter, const std::string& name, const ValueType& type) {
-    if (type.kind != TypeKind::kTuple) leaves_.push_back({parameter, name, &type});
+    const bool may_be_empty = type.kind == TypeKind::kOptional || type.kind == TypeKind::kSequence;
+    if (type.kind != TypeKind::kTuple)
+      return leaves_.push_back({parameter, name, &WhenPresent(type), may_be_empty});
     for (size_t i = 0; i < type.items.size(); ++i) {
       AddLeaves(parameter, absl::StrCat(name, ".", i), type.items[i]);
     }
@@ -147,8 +165,13 @@ class Binder {
   Value Assemble(const ValueType& type, std::vector<Leaf>::const_iterator& next) const {
     if (type.kind != TypeKind::kTuple) {
       const Leaf& leaf = *next++;
-      if (!leaf.value) Fail("no input for parameter %s of %s", leaf.name, ToString(signature_));
-      return *leaf.value;
+      if (!leaf.value && !leaf.is_optional)
+        Fail("no input for parameter %s of %s", leaf.name, ToString(signature_));
+      if (leaf.items.empty() && type.kind != TypeKind::kSequence)
+        return leaf.value.value_or(Value());
+      std::vector<Value> items;
+      for (const Leaf& item : leaf.items) items.push_back(item.value.value());
+      return OrFail(Value::NewTuple(items));
     }
     std::vector<Value> items;
     items.reserve(type.items.size());
@@ -157,6 +180,8 @@ class Binder {
   }
 
   static bool Answers(const Leaf& leaf, const std::string& name) {
+    if (leaf.type->kind == TypeKind::kSequence)
+      return name == absl::StrCat(leaf.name, ".", leaf.items.size());
     return leaf.name == name || leaf.parameter == name;
   }
 
@@ -168,7 +193,10 @@ class Binder {
   Leaf* Vacant(const std::string& name) {
     if (!IsName(name)) Fail("there is no parameter '%s' in %s", name, ToString(signature_));
     for (Leaf& leaf : leaves_) {
-      if (!leaf.value && Answers(leaf, name)) return &leaf;
+      if (leaf.value || !Answers(leaf, name)) continue;
+      return leaf.type->kind == TypeKind::kSequence
+                 ? &leaf.items.emplace_back(Leaf{name, name, &leaf.type->items[0]})
+                 : &leaf;
     }
     return nullptr;
   }
@@ -178,7 +206,7 @@ class Binder {
       if (!leaf.value && !leaf.is_optional) return leaf;
     }
     Fail("too many inputs: %s takes %d", ToString(signature_),
-         leaves_.size() - signature_.optional_parameters.size());
+         std::ranges::count(leaves_, false, &Leaf::is_optional));
   }
 
   void Parse(const std::string& text, Leaf& leaf) {
@@ -187,6 +215,7 @@ class Binder {
 
   Value ParseValue(const std::string& text, const ValueType& type) {
     absl::string_view rest = text;
+    if (absl::ConsumePrefix(&rest, "text:")) return Texts(rest, type);
     if (absl::ConsumePrefix(&rest, "shape:")) return OrFail(Value::NewShape(ParseSizes(rest)));
     if (absl::ConsumePrefix(&rest, "random:")) {
       return RandomTensor(type.dtype.value_or(DType::kFloat32), ParseSizes(rest), random_);
@@ -196,7 +225,7 @@ class Binder {
     }
     std::error_code missing;
     if (text.ends_with(".npy") || std::filesystem::exists(text, missing)) return ReadNpy(text);
-    Fail("'%s' is not FILE.npy, shape:SIZES, random:SIZES or a scalar", text);
+    Fail("'%s' is not FILE.npy, shape:SIZES, random:SIZES, text:WORDS or a scalar", text);
   }
 
   const Signature& signature_;

@@ -21,9 +21,12 @@ struct Result {
   std::optional<DType> declared_dtype;
 };
 
+// A sequence, or an absent optional, counts as one result here.
 void Flatten(const Value& value, const ValueType& type, std::vector<Result>& results) {
-  if (value.is(Kind::kNone)) return;
-  if (!value.is(Kind::kTuple)) {
+  const bool is_whole =
+      type.kind == ValueType::Kind::kSequence || type.kind == ValueType::Kind::kOptional;
+  if (value.is(Kind::kNone) && !is_whole) return;
+  if (!value.is(Kind::kTuple) || is_whole) {
     results.push_back({"", value, type.dtype});
     return;
   }
@@ -33,10 +36,16 @@ void Flatten(const Value& value, const ValueType& type, std::vector<Result>& res
 }
 
 std::vector<Result> NamedResults(const Value& value, const Signature& signature) {
+  std::vector<Result> whole;
+  Flatten(value, signature.result, whole);
   std::vector<Result> results;
-  Flatten(value, signature.result, results);
-  const std::vector<std::string> names = ResultNames(signature, results.size());
-  for (size_t i = 0; i < names.size(); ++i) results[i].name = names[i];
+  for (size_t i = 0; const std::string& name : ResultNames(signature, whole.size())) {
+    const Result& result = whole[i++];
+    if (!result.value.is(Kind::kTuple) && !result.value.is(Kind::kNone))
+      results.push_back({name, result.value, result.declared_dtype});
+    for (size_t k = 0; k < result.value.items().size(); ++k)
+      results.push_back({absl::StrCat(name, ".", k), result.value.items()[k]});
+  }
   return results;
 }
 
@@ -59,7 +68,8 @@ void RunCommand(const Options& options) {
       continue;
     }
     absl::PrintF("%s: %s\n", result.name, Describe(result.value));
-    if (result.value.is_tensor()) absl::PrintF("%s\n", FormatElements(result.value));
+    if (result.value.is_tensor() || result.value.is_strings())
+      absl::PrintF("%s\n", FormatElements(result.value));
   }
   if (options.output.empty()) return;
   const DeferredSignals deferred;

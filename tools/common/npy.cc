@@ -23,10 +23,24 @@ constexpr uint32_t kLongestHeader = 1 << 16;
 
 struct Layout {
   DType dtype = DType::kBool;
+  int64_t characters = 0;  // If it holds strings: in each, as uint8 for bytes or uint32 for text.
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
 };
+
+// A path converts between encodings, and throws if the text is not valid.
+std::string ToUtf8(const std::u32string& text) try {
+  return std::filesystem::path(text).string();
+} catch (const std::filesystem::filesystem_error&) {
+  Fail("a string is not valid Unicode");
+}
+
+std::u32string FromUtf8(const std::string& text) try {
+  return std::filesystem::path(text).u32string();
+} catch (const std::filesystem::filesystem_error&) {
+  Fail("a string is not valid UTF-8");
+}
 
 // "f4", "b1".
 std::string TypeCode(DType dtype) {
@@ -57,13 +71,24 @@ Layout ParseHeader(const std::string& text) {
   const std::string description = Field(header, "'descr':'", "'");
   const std::string order = Field(header, "'fortran_order':", ",}");
   if (order != "True" && order != "False") Fail("the header's fortran_order is damaged");
-  Layout layout = {ParseTypeCode(description), description.starts_with('>'), order == "True"};
+  Layout layout = {.big_endian = description.starts_with('>'), .fortran_order = order == "True"};
+  if (const size_t letter = description.find_first_of("SU"); letter == 1) {
+    layout.dtype = description[1] == 'S' ? DType::kUInt8 : DType::kUInt32;
+    if (!absl::SimpleAtoi(description.substr(2), &layout.characters) || layout.characters < 1)
+      Fail("the header's type is damaged");
+  } else {
+    layout.dtype = ParseTypeCode(description);
+  }
   const std::vector<std::string> sizes =
       absl::StrSplit(Field(header, "'shape':(", ")"), ',', absl::SkipEmpty());
   for (const std::string& size : sizes) {
     if (!absl::SimpleAtoi(size, &layout.shape.emplace_back()))
       Fail("the header's shape is damaged");
   }
+  // Characters lie side by side in either order.
+  if (layout.characters > 0)
+    layout.shape.insert(layout.fortran_order ? layout.shape.begin() : layout.shape.end(),
+                        layout.characters);
   return layout;
 }
 
@@ -82,6 +107,36 @@ Value FromFortranOrder(const Value& source) {
                 static_cast<const char*>(source.data()) + from * width, width);
   }
   return result;
+}
+
+// The characters are the last axis of `padded`, or its first if the file had Fortran's order.
+Value ToStrings(const Value& padded, const Layout& layout) {
+  const int64_t count = padded.element_count() / layout.characters;
+  std::vector<std::string> strings(count);
+  for (int64_t i = 0; i < count; ++i) {
+    std::u32string text;
+    for (int64_t k = 0; k < layout.characters; ++k)
+      text += static_cast<char32_t>(
+          IntegerAt(padded, layout.fortran_order ? k * count + i : i * layout.characters + k));
+    text.erase(text.find_last_not_of(U'\0') + 1);
+    strings[i] =
+        layout.dtype == DType::kUInt8 ? std::string(text.begin(), text.end()) : ToUtf8(text);
+  }
+  return OrFail(Value::NewStrings(
+      padded.shape().subspan(layout.fortran_order ? 1 : 0, padded.rank() - 1), std::move(strings)));
+}
+
+// As code points, with one more axis.
+Value Padded(const Value& strings) {
+  std::vector<std::u32string> texts;
+  int64_t longest = 1;
+  for (const std::string& text : strings.strings())
+    longest = std::max(longest, std::ssize(texts.emplace_back(FromUtf8(text))));
+  Value padded = OrFail(Value::NewTensor(DType::kUInt32, {std::ssize(texts), longest}));
+  auto* next = static_cast<uint32_t*>(padded.data());
+  for (const std::u32string& text : texts)
+    next = std::fill_n(std::ranges::copy(text, next).out, longest - std::ssize(text), 0);
+  return padded;
 }
 
 Value Normalize(Value tensor, const Layout& layout) {
@@ -124,7 +179,8 @@ Value ParseNpy(uint64_t size, absl::FunctionRef<void(void*, uint64_t)> read) {
   }
   Value tensor = OrFail(Value::NewTensor(layout.dtype, layout.shape));
   read(tensor.data(), bytes);
-  return Normalize(std::move(tensor), layout);
+  tensor = Normalize(std::move(tensor), layout);
+  return layout.characters > 0 ? ToStrings(tensor, layout) : tensor;
 }
 
 Value ReadNpy(const std::string& path) {
@@ -142,18 +198,23 @@ Value ReadNpy(const std::string& path) {
   });
 }
 
-std::string NpyHeader(const Value& tensor) {
+NpyFile ToNpy(const Value& value) {
+  const Value array = AsArray(value);
+  const Value elements = array.is_strings() ? Padded(array) : array;
+  const std::string type =
+      array.is_strings() ? absl::StrCat("U", elements.shape()[1]) : TypeCode(array.dtype());
   std::string text = absl::StrFormat("{'descr': '<%s', 'fortran_order': False, 'shape': %s, }",
-                                     TypeCode(tensor.dtype()), ShapeText(tensor.shape()));
+                                     type, ShapeText(array.shape()));
   const size_t unpadded = kMagic.size() + 4 + text.size() + 1;
   text.append(-unpadded % kHeaderAlignment, ' ').append("\n");
   const std::string version_and_length = {1, 0, static_cast<char>(text.size() & 0xff),
                                           static_cast<char>(text.size() >> 8)};
-  return std::string(kMagic) + version_and_length + text;
+  return {std::string(kMagic) + version_and_length + text, elements};
 }
 
 Value AsArray(const Value& value, std::optional<DType> dtype) {
   using Kind = Value::Kind;
+  if (value.is_strings()) return value;
   if (value.is_tensor()) {
     if (value.dtype() != DType::kBFloat16) return value;
     Value wide = OrFail(Value::NewTensor(DType::kFloat32, value.shape()));
@@ -179,9 +240,9 @@ Value AsArray(const Value& value, std::optional<DType> dtype) {
 }
 
 void WriteNpy(const std::string& path, const Value& value) {
-  const Value array = AsArray(value);
+  const auto [header, array] = ToNpy(value);
   std::ofstream file(path, std::ios::binary);
-  file << NpyHeader(array);
+  file << header;
   if (!file.write(static_cast<const char*>(array.data()), array.byte_size()).flush()) {
     Fail("%s: cannot write: %s", path, std::strerror(errno));
   }

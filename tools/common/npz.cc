@@ -44,17 +44,12 @@ Value ReadMember(zip_t* archive, const zip_stat_t& member) {
   return tensor;
 }
 
-// libzip reads its sources only when the archive is closed, so they must last until then.
-struct Member {
-  Value tensor;
-  std::string header;
-};
-
-void AddMember(zip_t* archive, const std::string& name, Member& member) {
+// libzip reads its sources only when the archive is closed, so `member` must last until then.
+void AddMember(zip_t* archive, const std::string& name, NpyFile& member) {
   const zip_buffer_fragment_t fragments[] = {
       {reinterpret_cast<uint8_t*>(member.header.data()), member.header.size()},
-      {static_cast<uint8_t*>(member.tensor.data()),
-       static_cast<uint64_t>(member.tensor.byte_size())}};
+      {static_cast<uint8_t*>(member.elements.data()),
+       static_cast<uint64_t>(member.elements.byte_size())}};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments, std::size(fragments), 0);
   const zip_int64_t index =
       source != nullptr ? zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_GUESS) : -1;
@@ -120,14 +115,13 @@ void WriteNpz(const std::string& path, const std::vector<NamedArray>& arrays) {
   if (arrays.empty()) return OrFail(ReplaceFile(path, {{kEndRecord, sizeof kEndRecord}}));
 
   Destination destination = {OrFail(OutputFile::Create(path))};
-  std::deque<Member> members;
+  std::deque<NpyFile> members;
   zip_source_t* source = zip_source_function_create(Destination::Serve, &destination, nullptr);
   Archive archive(zip_open_from_source(source, ZIP_TRUNCATE, nullptr), zip_discard);
   if (archive == nullptr) throw std::bad_alloc();
   About(path, [&] {
     for (const NamedArray& array : arrays) {
-      const Value tensor = AsArray(array.tensor);
-      members.push_back({tensor, NpyHeader(tensor)});
+      members.push_back(ToNpy(array.tensor));
       AddMember(archive.get(), array.name + ".npy", members.back());
     }
   });

@@ -22,9 +22,14 @@ struct NamedArray {
 Value ReadNpy(const std::string& path);
 // Reads an .npy file of `size` bytes. `read` fills its buffer with the next bytes, or fails.
 Value ParseNpy(uint64_t size, absl::FunctionRef<void(void* buffer, uint64_t bytes)> read);
-// What precedes the elements in an .npy file.
-std::string NpyHeader(const Value& tensor);
-// A tensor, a shape or a scalar as NumPy can hold it. A scalar gets `dtype`, or else its own.
+// The two parts of an .npy file.
+struct NpyFile {
+  std::string header;
+  Value elements;
+};
+NpyFile ToNpy(const Value& value);
+// A tensor, strings, a shape or a scalar as NumPy can hold it. A scalar gets `dtype`, or else its
+// own.
 Value AsArray(const Value& value, std::optional<DType> dtype = std::nullopt);
 void WriteNpy(const std::string& path, const Value& value);
 

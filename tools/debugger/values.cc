@@ -37,7 +37,8 @@ void ShowTable(const tools::Rows& rows, const char* if_empty) {
 
 void ShowValue(const std::string& name, const Value& value) {
   Print(name + " = " + OneLine(value) + "\n");
-  if (value.is_tensor() && value.rank() > 0) Print(FormatElements(value) + "\n");
+  if ((value.is_tensor() && value.rank() > 0) || value.is_strings())
+    Print(FormatElements(value) + "\n");
   for (size_t i = 0; i < value.items().size(); ++i)
     ShowValue(absl::StrCat(name, "[", i, "]"), value.items()[i]);
 }

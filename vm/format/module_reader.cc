@@ -63,7 +63,9 @@ class Reader {
     return {Read(in->source()), in->line(), in->column(), Read(in->operation())};
   }
 
-  static Dimension Read(const stored::Dimension* in) { return {in->size(), Read(in->text())}; }
+  static Dimension Read(const stored::Dimension* in) {
+    return {in->size(), Read(in->text()), flatbuffers::GetString(in->label())};
+  }
 
   static HeapSlot Read(const stored::HeapSlot* in) {
     return {Read(in->expression()), Read(in->bound_by()), in->is_real()};
@@ -85,10 +87,22 @@ class Reader {
   }
 
   ValueType Read(const stored::ValueType* in) {
-    ValueType type = {ReadEnum("type", in->kind(), ValueType::Kind::kFunction),
+    ValueType type = {ReadEnum("type", in->kind(), ValueType::Kind::kOptional),
                       ReadDType(in->dtype()), std::nullopt, ReadAll(in->items())};
     if (in->dimensions() != nullptr) type.dimensions = ReadAll(in->dimensions());
+    if (in->keys() != nullptr) type.keys = ReadAll(in->keys());
+    type.has_integer_keys = in->has_integer_keys();
+    if (type.kind >= ValueType::Kind::kSequence && type.items.size() != 1)
+      status_.Update(Invalid("a sequence or an optional holds %d types", type.items.size()));
     return type;
+  }
+
+  static std::map<std::string, std::string> Read(
+      const flatbuffers::Vector<flatbuffers::Offset<stored::Entry>>* in) {
+    std::map<std::string, std::string> entries;
+    for (size_t i = 0; in != nullptr && i < in->size(); ++i)
+      entries.emplace(Read(in->Get(i)->key()), Read(in->Get(i)->value()));
+    return entries;
   }
 
   Parameter Read(const stored::Parameter* in) { return {Read(in->name()), Read(in->type())}; }
@@ -113,6 +127,8 @@ class Reader {
       signature.optional_parameters = ReadAll(in->optional_parameters());
     if (in->initializer_names() != nullptr)
       signature.initializer_names = ReadAll(in->initializer_names());
+    signature.about = Read(in->about());
+    signature.metadata = Read(in->metadata());
     return {std::move(signature),        in->is_public(),
             in->register_count(),        ReadAll(in->heap()),
             ReadAll(in->instructions()), ReadAll(in->layouts()),

@@ -59,13 +59,22 @@ class Writer {
   }
 
   Offset<stored::Dimension> Write(const Dimension& dimension) {
-    return stored::CreateDimension(builder_, dimension.size, Write(dimension.text));
+    return stored::CreateDimension(builder_, dimension.size, Write(dimension.text),
+                                   Write(dimension.label));
   }
 
   Offset<stored::ValueType> Write(const ValueType& type) {
     return stored::CreateValueType(builder_, static_cast<uint8_t>(type.kind), Pack(type.dtype),
                                    type.dimensions ? WriteAll(*type.dimensions) : 0,
-                                   WriteAll(type.items));
+                                   WriteAll(type.items), WriteAll(type.keys),
+                                   type.has_integer_keys);
+  }
+
+  auto Write(const std::map<std::string, std::string>& entries) {
+    std::vector<Offset<stored::Entry>> offsets;
+    for (const auto& [key, value] : entries)
+      offsets.push_back(stored::CreateEntry(builder_, Write(key), Write(value)));
+    return builder_.CreateVector(offsets);
   }
 
   Offset<stored::Parameter> Write(const Parameter& parameter) {
@@ -100,7 +109,8 @@ class Writer {
         WriteAll(signature.result_names), function.is_public, function.register_count,
         WriteAll(function.heap), WriteAll(function.instructions), WriteAll(function.layouts),
         WriteAll(function.variables), Write(function.location),
-        WriteAll(signature.optional_parameters), WriteAll(signature.initializer_names));
+        WriteAll(signature.optional_parameters), WriteAll(signature.initializer_names),
+        Write(signature.about), Write(signature.metadata));
   }
 
   Offset<stored::Constant> Write(const Value& value) {

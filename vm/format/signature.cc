@@ -44,6 +44,12 @@ std::string ToString(const ValueType& type) {
       return "(" + absl::StrJoin(type.items, ", ", append) + ")";
     case ValueType::Kind::kFunction:
       return "function";
+    case ValueType::Kind::kStrings:
+      return "string" + DimensionsText(type);
+    case ValueType::Kind::kSequence:
+      return "sequence(" + absl::StrJoin(type.items, ", ", append) + ")";
+    case ValueType::Kind::kOptional:
+      return "optional(" + absl::StrJoin(type.items, ", ", append) + ")";
     case ValueType::Kind::kAny:
       break;
   }

@@ -17,7 +17,7 @@ constexpr int kShownFrames = 8;
 
 std::string KindsText(KindSet kinds) {
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(Value::Kind::kObject); ++i) {
+  for (int i = 0; i <= static_cast<int>(Value::Kind::kStrings); ++i) {
     const auto kind = static_cast<Value::Kind>(i);
     if ((kinds & Only(kind)) != 0) names.emplace_back(Name(kind));
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "limber/device.h"
@@ -28,6 +29,7 @@ auto Reach(const Value& tensor, int64_t index, bool writes, const Access& access
 }
 
 std::string ElementText(const Value& tensor, int64_t index) {
+  if (tensor.is_strings()) return '"' + absl::Utf8SafeCEscape(tensor.strings()[index]) + '"';
   if (IsFloat(tensor.dtype())) {
     const double real = RealAt(tensor, index);
     return std::isnan(real) ? "nan" : absl::StrFormat("%.6g", real);

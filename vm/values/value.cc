@@ -24,6 +24,11 @@ struct Text final : Object {
   const std::string text;
 };
 
+struct Texts final : Object {
+  explicit Texts(std::vector<std::string> texts) : texts(std::move(texts)) {}
+  const std::vector<std::string> texts;
+};
+
 // The items of a tuple or the captures of a closure, which follow it in the same allocation.
 class List final : public Object {
  public:
@@ -161,6 +166,15 @@ absl::StatusOr<Value> Value::BorrowTensor(DType dtype, Dimensions shape, const v
   return Tensor(dtype, shape, data, nullptr);
 }
 
+absl::StatusOr<Value> Value::NewStrings(Dimensions shape, std::vector<std::string> strings) {
+  LIMBER_RETURN_IF_ERROR(CheckShape(DType::kUInt8, shape));
+  if (Shape(shape).element_count() != std::ssize(strings))
+    return Invalid("%d strings cannot have the shape %s", strings.size(), ShapeText(shape));
+  const Texts* owner = new Texts(std::move(strings));
+  return Value(Tag(Kind::kStrings, DType::kUInt8, shape.size()), Address(owner->texts.data()),
+               owner, shape.data());
+}
+
 absl::StatusOr<Value> Value::NewTuple(std::span<Value> items) {
   LIMBER_ASSIGN_OR_RETURN(const List* list, List::New(items, nullptr));
   return Tuple(list, list).On(list->device());
@@ -186,9 +200,9 @@ absl::StatusOr<Value> Value::Owned() const {
 }
 
 std::string_view Name(Value::Kind kind) {
-  constexpr std::string_view kNames[] = {"none",    "bool",  "int",      "float",
-                                         "dtype",   "shape", "string",   "tensor",
-                                         "storage", "tuple", "function", "object"};
+  constexpr std::string_view kNames[] = {"none",     "bool",   "int",    "float",   "dtype",
+                                         "shape",    "string", "tensor", "storage", "tuple",
+                                         "function", "object", "strings"};
   return kNames[static_cast<int>(kind)];
 }
 
@@ -214,6 +228,8 @@ std::string Describe(const Value& value) {
       return absl::StrFormat("%s tensor %s%s%s", Name(value.dtype()), ShapeText(value.shape()),
                              value.device() == kHost ? "" : " on ",
                              value.device() == kHost ? "" : DeviceName(value.device()));
+    case Kind::kStrings:
+      return "strings " + ShapeText(value.shape());
     case Kind::kStorage:
       return absl::StrFormat("storage of %d bytes", value.byte_size());
     case Kind::kTuple:

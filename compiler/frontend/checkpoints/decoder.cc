@@ -99,8 +99,13 @@ Tensor Decoder::Layers(std::string_view hub_prefix, Tensor x, Sublayer attention
     Enter(prefix_ + name, "Add");
     x = Named(x + change);
   };
+  const auto prefix_of = [&](int64_t layer) {
+    return absl::StrCat(config_.is_gguf() ? "blk" : std::string(hub_prefix), ".", layer, ".");
+  };
+  if (weights_.HasAnyUnder(prefix_of(sizes_.layers)))
+    Fail("the settings give ", sizes_.layers, " layers, but there are weights for more");
   for (layer_ = 0; layer_ < sizes_.layers; ++layer_) {
-    prefix_ = absl::StrCat(config_.is_gguf() ? "blk" : std::string(hub_prefix), ".", layer_, ".");
+    prefix_ = prefix_of(layer_);
     add(attention, "attended");
     // The other rows have now given the cache all that it needs.
     if (layer_ + 1 == sizes_.layers) x = x.Taken(0, {builder_, inputs_.wanted});

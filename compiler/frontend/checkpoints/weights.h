@@ -27,6 +27,10 @@ class Weights {
   explicit Weights(const Checkpoint& checkpoint) : tensors_(checkpoint.tensors) {}
 
   bool Has(const std::string& name) const { return tensors_.contains(name); }
+  bool HasAnyUnder(const std::string& prefix) const {
+    const auto next = tensors_.lower_bound(prefix);
+    return next != tensors_.end() && next->first.starts_with(prefix);
+  }
   // The sizes of the tensor, which must have `shape`. There, -1 stands for any size.
   const std::vector<int64_t>& Shape(const std::string& name,
                                     const std::vector<int64_t>& shape) const;

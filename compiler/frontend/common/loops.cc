@@ -8,57 +8,40 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/ir/arith/traverse.h"
 #include "compiler/ops/common/support.h"
 #include "vm/format/builtin_names.h"
 
 namespace limber::compiler {
 namespace {
 
-using Step = absl::FunctionRef<LoopValues(const Expr&, const Atoms&)>;
-
-// A tensor's type as seen from outside the loop, where some of its sizes may vary.
-struct Outline {
-  DType dtype;
-  std::vector<std::optional<Expr>> sizes;
-
-  static Outline Of(const Atom& tensor) {
-    return {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}};
-  }
-  bool varies() const { return !std::ranges::all_of(sizes, &std::optional<Expr>::has_value); }
-
-  Type WithNewSymbols(Builder& builder) const {
-    Exprs shape;
-    for (const std::optional<Expr>& size : sizes)
-      shape.push_back(size ? *size : builder.NewSymbol("carried"));
-    return Type::Tensor(dtype, std::move(shape));
-  }
-};
+bool Varies(const Outline& tensor) {
+  return std::ranges::count(tensor.sizes(), std::optional<Expr>()) > 0;
+}
 
 class LoopBuilder {
  public:
-  LoopBuilder(Builder& builder, const LoopBounds& bounds, Atoms initial, Step step)
-      : builder_(builder),
+  LoopBuilder(Outlines& outlines, const LoopBounds& bounds, Atoms initial, LoopStep step)
+      : outlines_(outlines),
         bounds_(bounds),
         initial_(std::move(initial)),
         carried_count_(initial_.size()),
         step_(step) {
     for (const Atom& value : initial_) {
       // What starts empty is meant to grow, and a step may make no sense for the size 0.
-      std::ranges::replace(carried_.emplace_back(Outline::Of(value)).sizes, std::optional<Expr>(0),
-                           std::nullopt);
+      for (auto& [rank, sizes] : carried_.emplace_back(outlines.Of(value)).shapes)
+        std::ranges::replace(sizes, std::optional<Expr>(0), std::nullopt);
     }
   }
 
   LoopValues Build() {
     while (!TryStep()) continue;
     for (const Outline& output : outputs_) {
-      buffers_.push_back(CallCache(builtin_name::kCacheCreate,
-                                   {Zeros(output.dtype, {0}), Atom::Shape({1}), Atom::Scalar(0)},
-                                   Type()));
-      if (!output.varies()) continue;
+      buffers_.push_back(CallBuiltin(builder_, builtin_name::kCacheCreate,
+                                     {Zeros(output.dtype, {0}), Atom::Shape({1}), Atom::Scalar(0)},
+                                     Type()));
+      if (!Varies(output)) continue;
       Exprs shape;
-      for (const std::optional<Expr>& size : output.sizes) shape.push_back(size.value_or(0));
+      for (const std::optional<Expr>& size : output.sizes()) shape.push_back(size.value_or(0));
       initial_.push_back(Zeros(output.dtype, shape));
       carried_.push_back(output);
     }
@@ -70,11 +53,6 @@ class LoopBuilder {
     return builder_.Call("zeros", {Atom::Shape(shape), Atom::OfDType(dtype)});
   }
 
-  Atom CallCache(const std::string& name, Atoms arguments, Type result) {
-    return builder_.Call("call_pure_packed", {Atom::String(name), Atom::Tuple(std::move(arguments)),
-                                              Atom::OfType(std::move(result))});
-  }
-
   Atom CallWith(const Atom& loop, const Expr& number, Atoms values) {
     values.insert(values.begin(), Atom::Scalar(number));
     return builder_.Call("call", {loop, Atom::Tuple(std::move(values))});
@@ -84,7 +62,8 @@ class LoopBuilder {
     Atoms parameters = {
         builder_.NewVariable("step", Type::ScalarWithValue(builder_.NewSymbol("steps")))};
     for (const Outline& outline : carried_)
-      parameters.push_back(builder_.NewVariable("value", outline.WithNewSymbols(builder_)));
+      parameters.push_back(
+          outlines_.Set(builder_.NewVariable("value", outline.NewType(builder_)), outline));
     return parameters;
   }
 
@@ -97,35 +76,22 @@ class LoopBuilder {
     return values;
   }
 
-  // Builds a step and throws it away. Returns whether it kept every size that was thought fixed.
+  // Builds a step and throws it away. Returns whether its values fit the outlines so far.
   bool TryStep() {
     bool holds = true;
     LoopValues values;
     const Atoms parameters = NewParameters();
     builder_.BuildBlock(parameters, [&] {
       values = EmitStep(parameters);
-      for (size_t i = 0; i < carried_count_; ++i) {
-        const Atom& next = values.carried[i];
-        std::vector<std::optional<Expr>>& sizes = carried_[i].sizes;
-        if (next.dtype() != carried_[i].dtype || next.rank() != std::ssize(sizes)) {
-          Fail("a carried value cannot change its dtype or rank, but ",
-               ToString(initial_[i].type()), " becomes ", ToString(next.type()));
-        }
-        for (int axis = 0; axis < next.rank(); ++axis) {
-          if (!sizes[axis] || builder_.analyzer().CanProveEqual(*sizes[axis], next.shape()[axis]))
-            continue;
-          sizes[axis].reset();
-          holds = false;
-        }
-      }
+      for (size_t i = 0; i < carried_count_; ++i)
+        holds &= !carried_[i].Widen(outlines_.Of(values.carried[i]), builder_.analyzer());
       return Atom();
     });
+    for (Outline& outline : carried_) outline.ForgetUndefined(builder_);
     outputs_.clear();
-    const auto is_outside = [&](const Expr& symbol) { return builder_.IsDefined(symbol); };
     for (const Atom& output : values.outputs) {
-      for (std::optional<Expr>& size : outputs_.emplace_back(Outline::Of(output)).sizes) {
-        if (!std::ranges::all_of(FreeVariables(*size), is_outside)) size.reset();
-      }
+      outputs_.emplace_back(outlines_.Of(output)).ForgetUndefined(builder_);
+      if (!outputs_.back().is_tensor()) Fail("what a loop stacks must be a tensor of one rank");
     }
     return holds;
   }
@@ -134,9 +100,9 @@ class LoopBuilder {
     const Expr& number = parameters[0].scalar();
     auto [next, outputs] = EmitStep(parameters);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      CallCache(builtin_name::kCacheAppend, {buffers_[i], builder_.Call("flatten", {outputs[i]})},
-                Type());
-      if (!outputs_[i].varies()) continue;
+      CallBuiltin(builder_, builtin_name::kCacheAppend,
+                  {buffers_[i], builder_.Call("flatten", {outputs[i]})}, Type());
+      if (!Varies(outputs_[i])) continue;
       const Exprs& before = parameters[1 + next.size()].shape();
       for (int axis = 0; axis < outputs[i].rank(); ++axis) {
         const Expr& size = outputs[i].shape()[axis];
@@ -164,8 +130,8 @@ class LoopBuilder {
   Atom Define() {
     const Atoms parameters = NewParameters();
     std::vector<Type> results = {Type::ShapeOfRank(1)};
-    for (const Atom& value : initial_)
-      results.push_back(Type::TensorOfRank(value.dtype(), value.rank()));
+    for (size_t i = 1; i < parameters.size(); ++i)
+      results.emplace_back(parameters[i].type()).dimensions.reset();
     const Atom loop = builder_.NewVariable(
         "loop", Type::Callable(Atom::Tuple(parameters).type().fields, Type::Tuple(results), true));
     const Location location = builder_.location();
@@ -187,28 +153,28 @@ class LoopBuilder {
                            : builder_.analyzer().Simplify(Max(bounds_.count.value_or(0), 0));
     LoopValues values;
     for (int i = 0; i < std::ssize(carried_); ++i) {
-      values.carried.push_back(
-          builder_.MatchCast(builder_.Field(result, i + 1), carried_[i].WithNewSymbols(builder_)));
+      values.carried.push_back(outlines_.Cast(builder_.Field(result, i + 1), carried_[i]));
     }
     size_t last_output = carried_count_;
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      const Type step = outputs_[i].varies() ? values.carried[last_output++].type()
-                                             : outputs_[i].WithNewSymbols(builder_);
+      const Type step = Varies(outputs_[i]) ? values.carried[last_output++].type()
+                                            : outputs_[i].NewType(builder_);
       Exprs shape = *step.dimensions;
       shape.insert(shape.begin(), steps);
-      const Atom flat = CallCache(builtin_name::kCacheView, {buffers_[i]},
-                                  Type::Tensor(outputs_[i].dtype, {Simplify(Product(shape))}));
-      values.outputs.push_back(Reshape(builder_, flat, shape));
+      const Atom flat = CallBuiltin(builder_, builtin_name::kCacheView, {buffers_[i]},
+                                    Type::Tensor(outputs_[i].dtype, {Simplify(Product(shape))}));
+      values.outputs.push_back(outlines_.Set(Reshape(builder_, flat, shape), outputs_[i]));
     }
     values.carried.resize(carried_count_);
     return values;
   }
 
-  Builder& builder_;
+  Outlines& outlines_;
+  Builder& builder_ = outlines_.builder();
   const LoopBounds& bounds_;
   Atoms initial_;
   const size_t carried_count_;  // Those that `step_` knows of.
-  const Step step_;
+  const LoopStep step_;
   std::vector<Outline> carried_;
   std::vector<Outline> outputs_;
   Atoms buffers_;
@@ -216,8 +182,15 @@ class LoopBuilder {
 
 }  // namespace
 
-LoopValues BuildLoop(Builder& builder, const LoopBounds& bounds, const Atoms& initial, Step step) {
-  return LoopBuilder(builder, bounds, initial, step).Build();
+LoopValues BuildLoop(Outlines& outlines, const LoopBounds& bounds, const Atoms& initial,
+                     LoopStep step) {
+  return LoopBuilder(outlines, bounds, initial, step).Build();
+}
+
+LoopValues BuildLoop(Builder& builder, const LoopBounds& bounds, const Atoms& initial,
+                     LoopStep step) {
+  Outlines outlines(builder);
+  return BuildLoop(outlines, bounds, initial, step);
 }
 
 Atom SliceAt(Builder& builder, const Atom& tensor, int axis, const Expr& position) {

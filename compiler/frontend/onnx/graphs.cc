@@ -7,10 +7,12 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "compiler/frontend/onnx/boundary.h"
 #include "compiler/frontend/onnx/converters/converter.h"
+#include "compiler/frontend/onnx/rank_fork.h"
 #include "compiler/frontend/onnx/size_namer.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
@@ -24,25 +26,6 @@ constexpr int64_t kMostInnerNodes = 250'000;
 
 // Abandons the node that holds a graph, once a problem inside it has been noted.
 struct InnerProblem {};
-
-struct Scope {
-  const Scope* outer = nullptr;  // A function sees no value of its caller's.
-  int depth = 0;
-  int64_t opset = 0;
-  const Attributes* arguments = nullptr;  // Of the function that this is in.
-  std::string prefix = {};                // Of its nodes' names.
-  bool precedes_product = false;          // Of the node in hand.
-  std::unordered_map<std::string, Atom> values = {};
-
-  const Atom* Find(const std::string& name) const {
-    const auto found = values.find(name);
-    return found != values.end() ? &found->second : outer != nullptr ? outer->Find(name) : nullptr;
-  }
-
-  void Define(const std::string& name, const Atom& value) {
-    if (!values.emplace(name, value).second) Fail("the value \"", name, "\" is defined twice");
-  }
-};
 
 // `node` with the function's arguments in place of its references. One that is absent is left out.
 Node Resolved(Node node, const Scope& scope) {
@@ -66,10 +49,8 @@ Node Resolved(Node node, const Scope& scope) {
 const char* Advice(std::string_view type) {
   if (type.starts_with("com.microsoft."))
     return "export the model without ONNX Runtime's optimiser";
-  if (type.starts_with("ai.onnx.")) return "only models of tensor operators can be compiled";
-  if (type.find('.') != type.npos) return "define it in the model, as a local function";
-  if (type.find("Sequence") != type.npos || type.starts_with("Optional"))
-    return "export with tensors in place of lists and optional values";
+  if (type.find('.') != type.npos && !type.starts_with("ai.onnx."))
+    return "define it in the model, as a local function";
   return "move this step out of the model, or write it with other operators";
 }
 
@@ -80,33 +61,54 @@ class Emitter {
         path_(path),
         builder_(builder),
         problems_(problems),
-        tracker_(builder),
-        narrow_(model.narrow_tensors, builder),
+        import_(model, builder),
         sizes_(builder, path) {}
 
-  Atom EmitMain() {
+  Emitted EmitMain() {
     Scope scope = {.opset = model_.opset};
+    Boundary boundary(model_, import_);
     for (const Atom& input : model_.inputs) {
-      input_sizes_.insert(input.shape().begin(), input.shape().end());
-      scope.Define(input.text(), input);
+      std::ranges::copy(input.type().dimensions.value_or(Exprs()),
+                        std::inserter(input_sizes_, input_sizes_.end()));
       builder_.Name(input.text(), input);
+      scope.Define(input.text(), boundary.Enter(input));
     }
-    EmitNodes(model_.graph, scope);
+    EmitGraph(model_.graph, scope);
     problems_.ThrowIfAny();
-    const Atoms results = Outputs(model_.graph, scope);
-    return results.size() == 1 ? results[0] : Atom::Tuple(results);
+    Emitted emitted;
+    Atoms results = Outputs(model_.graph, scope);
+    for (Atom& result : results) {
+      emitted.unusual.push_back(boundary.Describe(result));
+      result = boundary.Leave(result);
+    }
+    emitted.result = results.size() == 1 ? results[0] : Atom::Tuple(results);
+    return emitted;
   }
 
  private:
-  // Returns whether every node was emitted.
-  bool EmitNodes(const Graph& graph, Scope& scope) {
+  // These two return whether every node was emitted.
+  bool EmitGraph(const Graph& graph, Scope& scope) {
     for (const Atom& weight : graph.weights) scope.Define(weight.text(), weight);
+    Nodes nodes;
+    for (const Node& node : graph.nodes) nodes.push_back(&node);
+    return EmitNodes(std::move(nodes), scope);
+  }
+
+  bool EmitNodes(Nodes nodes, Scope& scope) {
     bool is_whole = true;
     const bool ends_before_product = scope.precedes_product;
-    const auto is_product = [&](const Node& node) { return MayHoldProduct(node); };
-    auto products_left = std::ranges::count_if(graph.nodes, is_product);
-    for (const Node& node : graph.nodes) {
-      if (is_product(node)) --products_left;
+    const auto is_product = [&](const Node* node) { return MayHoldProduct(*node); };
+    auto products_left = std::ranges::count_if(nodes, is_product);
+    for (auto next = nodes.begin(); next != nodes.end();) {
+      const Node& node = **next;
+      if (const std::string* name = InputOfOpenRank(node, scope)) {
+        scope.precedes_product = ends_before_product || products_left > 0;
+        nodes = Fork(*name, {next, nodes.end()}, scope, is_whole);
+        next = nodes.begin();
+        products_left = std::ranges::count_if(nodes, is_product);
+        continue;
+      }
+      if (is_product(*next++)) --products_left;
       scope.precedes_product = ends_before_product || products_left > 0;
       bool is_emitted = false;
       problems_.Attempt("node", scope.prefix + node.name,
@@ -115,6 +117,46 @@ class Emitter {
       is_whole &= is_emitted;
     }
     return is_whole;
+  }
+
+  const std::string* InputOfOpenRank(const Node& node, const Scope& scope) const {
+    const Converter* converter = FindConverter(node.type);
+    if (converter == nullptr || converter->takes == Takes::kAnything ||
+        model_.functions.contains(node.type))
+      return nullptr;
+    for (const std::string& name : node.inputs) {
+      const Atom* value = name.empty() ? nullptr : scope.Find(name);
+      if (value != nullptr && value->IsVariable() && !value->type().dimensions &&
+          import_.outlines.Of(*value).shapes.size() > 1)
+        return &name;
+    }
+    return nullptr;
+  }
+
+  // Emits the nodes that do not depend on the value `name`, and some that do. Returns the others.
+  Nodes Fork(const std::string& name, Nodes nodes, Scope& scope, bool& is_whole) {
+    const Nodes dependents = TakeDependents(name, nodes);
+    is_whole &= EmitNodes(std::move(nodes), scope);
+    return ForkByRank(name, dependents, scope, import_, [&](Nodes some, Scope& inner) {
+      CountInner(some.size(), inner);
+      Problems earlier = std::exchange(problems_, {});
+      const std::set<const Graph*> searched = searched_;
+      const absl::Cleanup restore = [&] {
+        problems_ = std::move(earlier);
+        searched_ = searched;
+      };
+      const bool makes_sense = EmitNodes(std::move(some), inner) && problems_.empty();
+      CountInner(0, inner);  // A limit that was met inside says nothing about this rank.
+      return makes_sense;
+    });
+  }
+
+  void CountInner(size_t nodes, const Scope& scope) {
+    if (scope.depth > kDeepestNesting)
+      Fail("graphs and functions nest beyond the limit of ", kDeepestNesting);
+    inner_nodes_ += static_cast<int64_t>(nodes) + 1;
+    if (inner_nodes_ > kMostInnerNodes)
+      Fail("graphs and functions expand beyond the limit of ", kMostInnerNodes, " nodes");
   }
 
   bool MayHoldProduct(const Node& node) const {
@@ -151,26 +193,23 @@ class Emitter {
     for (const std::string& name : graph.outputs) {
       const Atom* value = scope.Find(name);
       if (value == nullptr || value->IsNone()) Fail("nothing computes the output \"", name, "\"");
-      results.push_back(narrow_.Opened(*value));
+      results.push_back(import_.narrow.Opened(*value));
     }
     return results;
   }
 
   Atoms EmitInner(const Graph& graph, const Atoms& inputs, Scope scope) {
-    if (scope.depth > kDeepestNesting)
-      Fail("graphs and functions nest beyond the limit of ", kDeepestNesting);
-    inner_nodes_ += std::ssize(graph.nodes) + 1;
-    if (inner_nodes_ > kMostInnerNodes)
-      Fail("graphs and functions expand beyond the limit of ", kMostInnerNodes, " nodes");
+    CountInner(graph.nodes.size(), scope);
     if (inputs.size() != graph.inputs.size())
       Fail("its graph takes ", graph.inputs.size(), " inputs, but is given ", inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       // A loop's number and condition may be declared as either.
-      const bool widens = graph.vector_inputs.contains(graph.inputs[i]) && inputs[i].rank() == 0;
+      const bool widens = graph.vector_inputs.contains(graph.inputs[i]) &&
+                          inputs[i].type().IsTensor() && inputs[i].type().rank == 0;
       scope.Define(graph.inputs[i], widens ? Reshape(builder_, inputs[i], {1}) : inputs[i]);
     }
     const Location location = builder_.location();
-    if (!EmitNodes(graph, scope)) throw InnerProblem();
+    if (!EmitGraph(graph, scope)) throw InnerProblem();
     builder_.set_location(location);
     return Outputs(graph, scope);
   }
@@ -197,19 +236,38 @@ class Emitter {
     return is_taken;
   }
 
-  Atom EmitOperator(const Node& node, const Convert& convert, Atoms inputs, const Scope& scope) {
+  // Runs a converter on inputs that it takes, and notes whether its results are strings.
+  Atom Converted(const Converter& converter, NodeView& view, const Atoms& inputs) {
+    Outlines& outlines = import_.outlines;
+    const auto is_text = [&](const Atom& input) { return outlines.IsText(input); };
+    const bool has_text = std::ranges::any_of(inputs, is_text);
+    if (has_text && converter.takes == Takes::kNumbers) Fail("strings are not supported");
+    for (const Atom& input : converter.takes < Takes::kSequence ? inputs : Atoms()) {
+      if (!input.IsNone() && !input.type().dimensions)
+        Fail("expected a tensor, but got a sequence or an optional");
+    }
+    const Atom result = converter.convert(view);
+    if (!has_text || converter.takes != Takes::kMovedText) return result;
+    VisitLeaves(result, [&](const Atom& moved) {
+      Outline outline = outlines.Of(moved);
+      if (outline.dtype != DType::kInt64) Fail("strings cannot be indices or sizes");
+      outline.is_text = true;
+      outlines.Set(moved, outline);
+    });
+    return result;
+  }
+
+  Atom EmitOperator(const Node& node, const Converter& converter, const Atoms& inputs,
+                    const Scope& scope) {
     const auto import = [&](const Graph& graph, const Atoms& given) {
-      return EmitInner(graph, given,
-                       {&scope, scope.depth + 1, scope.opset, scope.arguments, scope.prefix,
-                        scope.precedes_product});
+      return EmitInner(graph, given, scope.Inner());
     };
     // Only products gain enough from simple sizes to be worth a second path.
     const auto assume = [&](const Expr& condition) {
       return scope.precedes_product && TryAssuming(condition);
     };
-    NodeView view(node, scope.opset, std::move(inputs), builder_, tracker_, narrow_, import,
-                  assume);
-    const Atom result = convert(view);
+    NodeView view(node, scope.opset, inputs, import_, import, assume);
+    const Atom result = Converted(converter, view, inputs);
     for (const std::string& unread : view.Unread()) {
       problems_.Add(
           "node", node.name,
@@ -221,7 +279,7 @@ class Emitter {
   // Returns false if an earlier problem is the likely reason that it cannot be.
   bool EmitNode(const Node& node, Scope& scope) {
     const auto function = model_.functions.find(node.type);
-    const Convert* convert = FindConverter(node.type);
+    const Converter* converter = FindConverter(node.type);
     RequireSupported(node);
     Atoms inputs;
     for (const std::string& name : node.inputs) {
@@ -231,13 +289,13 @@ class Emitter {
         Fail("no input, initializer or node gives the value \"", name,
              "\", or it depends on itself");
       }
-      inputs.push_back(value != nullptr ? narrow_.Opened(*value) : Atom());
+      inputs.push_back(value != nullptr ? import_.narrow.Opened(*value) : Atom());
     }
     builder_.set_location({.node = node.name, .operation = node.type});
     try {
       const Atom result = function != model_.functions.end()
                               ? EmitCall(node, function->second, inputs, scope)
-                              : EmitOperator(node, *convert, inputs, scope);
+                              : EmitOperator(node, *converter, inputs, scope);
       DefineOutputs(node, inputs, result, scope);
     } catch (const CompileError& error) {
       Fail(node.type, ": ", error.what());
@@ -249,12 +307,17 @@ class Emitter {
 
   // Apart from those that convert them, the operators that take narrow types only move elements.
   const NarrowType* NarrowTypeOf(const Node& node, const Atoms& inputs, const Atom& result) const {
-    if (const NarrowType* own = narrow_.TypeOf(result); own != nullptr || inputs.empty())
+    if (const NarrowType* own = import_.narrow.TypeOf(result); own != nullptr || inputs.empty())
       return own;
-    const NarrowType* given = narrow_.TypeOf(inputs[0]);
+    const NarrowType* given = import_.narrow.TypeOf(inputs[0]);
     const bool converts =
         node.type.starts_with("Cast") || node.type.find("uantize") != std::string::npos;
     return given != nullptr && !converts && result.type().dtype == given->dtype ? given : nullptr;
+  }
+
+  Atom Simplified(const Atom& result, const Atoms& inputs) {
+    const bool is_plain = !import_.outlines.IsText(result) && !import_.keys.contains(result);
+    return is_plain ? import_.tracker.Shortcut(sizes_.Simplified(result, inputs)) : result;
   }
 
   void DefineOutputs(const Node& node, const Atoms& inputs, const Atom& result, Scope& scope) {
@@ -262,9 +325,9 @@ class Emitter {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size()) Fail("output ", i, " is not supported");
-      const Atom value = tracker_.Shortcut(sizes_.Simplified(results[i], inputs));
+      const Atom value = Simplified(results[i], inputs);
       scope.Define(node.outputs[i], value);
-      narrow_.SetType(value, NarrowTypeOf(node, inputs, results[i]));
+      import_.narrow.SetType(value, NarrowTypeOf(node, inputs, results[i]));
       // A name must not keep a weight alive once it is folded or packed.
       const bool is_weight = value.IsConstant() && value.tensor().element_count() > kMaxRank;
       builder_.Name(scope.prefix + node.outputs[i], is_weight ? Atom() : value);
@@ -276,8 +339,7 @@ class Emitter {
   ExprSet input_sizes_;
   Builder& builder_;
   Problems& problems_;
-  Tracker tracker_;
-  NarrowValues narrow_;
+  Import import_;
   SizeNamer sizes_;
   int64_t inner_nodes_ = 0;
   std::set<const Graph*> searched_;
@@ -285,7 +347,7 @@ class Emitter {
 
 }  // namespace
 
-Atom EmitModel(const Model& model, const Path& path, Builder& builder, Problems& problems) {
+Emitted EmitModel(const Model& model, const Path& path, Builder& builder, Problems& problems) {
   return Emitter(model, path, builder, problems).EmitMain();
 }
 

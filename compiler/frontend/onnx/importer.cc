@@ -20,7 +20,8 @@ void DropUnusedTensors(Block& body) {
   VisitLeaves(body.result, use);
   std::vector<Binding> kept;
   for (auto binding = body.bindings.rbegin(); binding != body.bindings.rend(); ++binding) {
-    const bool is_tensor_work = binding->op->element || binding->op->compose || binding->op->body;
+    const bool is_tensor_work =
+        binding->op->element || binding->op->compose || binding->op->body || binding->Is("alias");
     if (is_tensor_work && !used.contains(binding->variable)) continue;
     for (Block& inner : binding->blocks) DropUnusedTensors(inner);
     VisitUses(*binding, use);

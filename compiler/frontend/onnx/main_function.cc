@@ -15,6 +15,7 @@
 #include <utility>
 #include <variant>
 
+#include "compiler/frontend/onnx/boundary.h"
 #include "compiler/frontend/onnx/graphs.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/traverse.h"
@@ -68,6 +69,10 @@ class MainBuilder {
     if (problems.empty()) ranges_.CheckNames();
     ExprSet labels;
     for (Atom& input : model_.inputs) {
+      if (!input.type().dimensions) {
+        parameters_.push_back(input);
+        continue;
+      }
       input = Specialize(input, ranges_, values);
       Exprs shape = input.shape();
       for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -88,7 +93,10 @@ class MainBuilder {
         .parameters = DescribeParameters(model_.inputs),
         .result = DescribeType(InTermsOf(model_.inputs, usual_result_.value_or(result_type))),
         .result_names = model_.graph.outputs,
-        .optional_parameters = DescribeParameters(Overridable())};
+        .optional_parameters = DescribeParameters(Overridable()),
+        .about = model_.about,
+        .metadata = model_.metadata};
+    AddDeclarations(signature);
     signature.initializer_names.assign(model_.initializer_names.begin(),
                                        model_.initializer_names.end());
     for (const Atom& input : Overridable()) body.parameters.push_back(overrides_.at(input.text()));
@@ -103,9 +111,21 @@ class MainBuilder {
     Expr size;
   };
 
-  Atom CallBuiltin(const char* name, Atoms arguments, Type result) {
-    return builder_.Call("call_pure_packed", {Atom::String(name), Atom::Tuple(std::move(arguments)),
-                                              Atom::OfType(std::move(result))});
+  // Adds what the types of the function do not show.
+  void AddDeclarations(Signature& signature) const {
+    for (auto& [name, type] : signature.parameters) {
+      const auto found = model_.unusual_inputs.find(name);
+      if (found != model_.unusual_inputs.end() && !type.dimensions)
+        type = DescribeOutline(found->second.outline);
+    }
+    for (size_t i = 0; i < unusual_outputs_.size(); ++i) {
+      ValueType& type = unusual_outputs_.size() == 1 ? signature.result : signature.result.items[i];
+      type = unusual_outputs_[i].value_or(type);
+      const std::vector<std::string>& labels = model_.output_labels[i];
+      if (!type.dimensions || type.dimensions->size() != labels.size()) continue;
+      for (size_t axis = 0; axis < labels.size(); ++axis)
+        (*type.dimensions)[axis].label = labels[axis];
+    }
   }
 
   // `input`, bound to `value`.
@@ -138,15 +158,17 @@ class MainBuilder {
     for (const Atom& weight : model_.graph.weights) {
       if (const auto input = overridable.find(weight.text()); input != overridable.end()) {
         builder_.set_location({.node = weight.text(), .operation = "initializer"});
-        const Atom value =
-            CallBuiltin(builtin_name::kGivenOr, {overrides_.at(weight.text()), weight}, Type());
+        const Atom value = CallBuiltin(builder_, builtin_name::kGivenOr,
+                                       {overrides_.at(weight.text()), weight}, Type());
         model.inputs.push_back(Bind(input->second, value));
       } else {
         model.graph.weights.push_back(weight);
       }
     }
     Problems problems = problems_;
-    return EmitModel(model, path, builder_, problems);
+    Emitted emitted = EmitModel(model, path, builder_, problems);
+    if (!path.is_general || unusual_outputs_.empty()) unusual_outputs_ = std::move(emitted.unusual);
+    return emitted.result;
   }
 
   // A whole body, which checks the declared ranges and then does `work`.
@@ -219,7 +241,7 @@ class MainBuilder {
     for (const Atom& input : Overridable()) overrides.push_back(overrides_.at(input.text()));
     if (!overrides.empty()) {
       const Atom count =
-          CallBuiltin(builtin_name::kCountGiven, overrides, Type::Scalar(DType::kInt64));
+          CallBuiltin(builder_, builtin_name::kCountGiven, overrides, Type::Scalar(DType::kInt64));
       conditions.push_back(Equal(builder_.WithSymbols(count).scalar(), 0));
     }
     // Joined in pairs, since a model may have more inputs than an expression may have levels.
@@ -264,6 +286,7 @@ class MainBuilder {
   Freedom freedom_;  // Of that path.
   int attempts_ = 0;
   std::optional<Type> usual_result_;
+  std::vector<std::optional<ValueType>> unusual_outputs_;
 };
 
 }  // namespace

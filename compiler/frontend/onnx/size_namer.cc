@@ -60,7 +60,7 @@ Expr SizeNamer::Simplified(const Expr& size, const Atoms& inputs) {
 }
 
 Atom SizeNamer::Simplified(const Atom& result, const Atoms& inputs) {
-  if (!result.IsVariable()) return result;
+  if (!result.IsVariable() || !result.type().dimensions) return result;
   Exprs shape;
   for (const Expr& size : result.shape()) shape.push_back(Simplified(size, inputs));
   return shape == result.shape() ? result

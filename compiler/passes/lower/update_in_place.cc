@@ -150,7 +150,8 @@ class Updater {
       const auto output = kernel.parameters.begin() + static_cast<ptrdiff_t>(operands.size() + i);
       const std::optional<InitialCopy> copy = FindInitialCopy(kernel, std::get<Buffer>(*output));
       if (!copy || copy->input >= operands.size() || !is_free(operands[copy->input]) ||
-          operands[copy->input].type() != outputs[i])
+          operands[copy->input].type() != outputs[i] ||
+          std::ranges::count(indices, copy->input) > 0)
         continue;
       indices[i] = static_cast<int64_t>(copy->input);
       kernel.body.erase(kernel.body.begin() + static_cast<ptrdiff_t>(copy->statement));

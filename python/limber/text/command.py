@@ -102,7 +102,7 @@ def run_command(arguments: list[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (Error, OSError) as error:
+    except (Error, OSError, UnicodeError) as error:
         print(error, file=sys.stderr)
         return 1
     except KeyboardInterrupt:

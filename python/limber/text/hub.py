@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from limber._errors import NotFoundError
+from limber._errors import InvalidArgumentError, NotFoundError
 
 FOLDER_FILES = ["*.json", "model*.safetensors", "chat_template.jinja"]
 
@@ -18,14 +18,41 @@ def is_whole(folder: Path) -> bool:
     return all((folder / name).exists() for name in needed)
 
 
-def model_within(folder: Path, pattern: str | None) -> Path | None:
-    if pattern is None:
-        return folder if is_whole(folder) else None
-    return min((path for path in folder.rglob(pattern) if "mmproj" not in path.name), default=None)
+def gguf_patterns(tag: str) -> list[str]:
+    spelling = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in tag)
+    return [
+        f"{start}{spelling}{part}.gguf"
+        for start in ("", "*[-._/]")
+        for part in ("", "-?????-of-?????")
+    ]
+
+
+def gguf_within(folder: Path, tag: str) -> Path | None:
+    """The file whose name ends with the tag, or its first part if all the parts are there."""
+    ending = rf"(?:^|[-._]){re.escape(tag)}(?:-00001-of-(\d{{5}}))?\.gguf$"
+    for path in sorted(folder.rglob("*.gguf")):
+        if "mmproj" in path.name or not (found := re.search(ending, path.name, re.IGNORECASE)):
+            continue
+        parts = range(2, int(found[1] or 1) + 1)
+        if all(
+            path.with_name(path.name.replace("-00001-of-", f"-{i:05}-of-")).exists() for i in parts
+        ):
+            return path
+    return None
+
+
+def model_within(folder: Path, tag: str | None) -> Path | None:
+    if tag is not None:
+        return gguf_within(folder, tag)
+    return folder if is_whole(folder) else None
 
 
 def find_model(model: str | os.PathLike[str]) -> Path:
     """`model` is a path, `owner/name`, or for a GGUF file on the Hub, `owner/name:Q4_K_M`."""
+    if os.fspath(model).endswith(".lmb"):
+        raise InvalidArgumentError(
+            "a compiled module has no tokenizer; give the GGUF file or the folder"
+        )
     if os.path.exists(model):
         return Path(model)
     name = isinstance(model, str) and re.fullmatch(
@@ -37,21 +64,25 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     from huggingface_hub import errors, snapshot_download  # It is slow to import.
 
     repository, tag = name.groups()
-    pattern = tag and f"*{tag.removesuffix('.gguf')}*.gguf"
+    tag = tag and tag.removesuffix(".gguf")
     with contextlib.suppress(errors.LocalEntryNotFoundError):
-        if found := model_within(
-            Path(snapshot_download(repository, local_files_only=True)), pattern
-        ):
+        found = model_within(Path(snapshot_download(repository, local_files_only=True)), tag)
+        # Without these settings, the download may have been cut short.
+        if found and (tag or (found / "tokenizer_config.json").exists()):
             return found
     try:
-        folder = snapshot_download(repository, allow_patterns=pattern or FOLDER_FILES)
+        folder = snapshot_download(
+            repository, allow_patterns=gguf_patterns(tag) if tag else FOLDER_FILES
+        )
     except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
         raise NotFoundError(
             f"{model} is no file or folder, and the Hub did not give it: {error}"
         ) from None
-    if found := model_within(Path(folder), pattern):
+    if found := model_within(Path(folder), tag):
         return found
-    lacking = (
-        pattern or "safetensors, config.json or tokenizer.json; name a GGUF file as NAME:Q4_K_M"
+    if tag:
+        raise NotFoundError(f"{repository} has no GGUF file whose name ends with {tag}")
+    raise NotFoundError(
+        f"{repository} lacks safetensors, config.json or tokenizer.json; "
+        "name a GGUF file as NAME:Q4_K_M"
     )
-    raise NotFoundError(f"{repository} has no {lacking}")

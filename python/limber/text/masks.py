@@ -60,6 +60,24 @@ class SchemaMask:
         return bits[: self._bytes].ljust(self._bytes, b"\0")
 
 
+class PlainTokenizer:
+    """For the text that a schema forces, in which a control token's name must stay text."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._trie = tokenizer.trie
+        self.eos_token_id, self.bos_token_id = tokenizer.stop_ids[0], None
+        self.tokens = [*map(tokenizer.token_bytes, range(self._trie.vocab_size))]
+        self.special_token_ids = [*filter(self._trie.is_special_token, range(len(self.tokens)))]
+
+    def __call__(self, text: str) -> list[int]:
+        tokens = self._trie.tokenize_str(text)
+        return (
+            self._trie.greedy_tokenize(text)
+            if any(map(self._trie.is_special_token, tokens))
+            else tokens
+        )
+
+
 class Masks:
     def __init__(self, tokenizer: Tokenizer, size: int) -> None:
         self._tokenizer = tokenizer
@@ -71,9 +89,7 @@ class Masks:
 
         if not self._tokenizer.stop_ids:
             raise InvalidArgumentError("the model has no token with which to end its JSON")
-        return llguidance.LLTokenizer(
-            self._tokenizer.definition, eos_token=self._tokenizer.stop_ids[0]
-        )
+        return llguidance.LLTokenizer(llguidance.TokenizerWrapper(PlainTokenizer(self._tokenizer)))
 
     def make(self, params: SamplingParams) -> Mask | None:
         if params.json_schema is None:

@@ -1,6 +1,7 @@
 """What a request asks for, and what it gives. The names are vLLM's."""
 
 import dataclasses
+import operator
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +43,7 @@ class SamplingParams:
             raise InvalidArgumentError(f"n is {self.n}, but must be at least 1")
         if "" in self.stop_strings():
             raise InvalidArgumentError("a stop string is empty")
-        seed = secrets.randbits(64) if self.seed is None else self.seed
+        seed = secrets.randbits(64) if self.seed is None else operator.index(self.seed)
         return [dataclasses.replace(self, n=1, seed=seed + index) for index in range(self.n)]
 
     def sampling(self) -> _native.Sampling:
@@ -64,7 +65,11 @@ class SamplingParams:
 class Logprob:
     logprob: float
     rank: int | None  # From 1, if the token is among the likeliest that were asked for.
-    decoded_token: str
+    token_bytes: bytes
+
+    @property
+    def decoded_token(self) -> str:
+        return self.token_bytes.decode(errors="replace")
 
 
 @dataclass

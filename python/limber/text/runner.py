@@ -1,7 +1,9 @@
 """Steps an engine on a thread of its own, for requests that come from any thread."""
 
+import atexit
 import functools
 import threading
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 
@@ -78,7 +80,7 @@ class Job:
     def _logprobs(self, new: _native.Generated) -> dict[int, Logprob]:
         ranks = {token: rank for rank, (token, _) in enumerate(new.likeliest, 1)}
         return {
-            token: Logprob(logprob, ranks.get(token), self._tokenizer.decode([token]))
+            token: Logprob(logprob, ranks.get(token), self._tokenizer.token_bytes(token))
             for token, logprob in [(new.token, new.logprob), *new.likeliest]
         }
 
@@ -93,19 +95,29 @@ class Runner:
         self._lock = threading.Lock()  # For the next two.
         self._inbox: list[Job] = []
         self._is_running = False
+        self._is_closing = False
+        self._thread: threading.Thread | None = None
+        RUNNERS.add(self)
+
+    def close(self) -> None:
+        """Abandons the jobs, and waits for the step in progress."""
+        self._is_closing = True
+        if self._thread is not None:
+            self._thread.join()
 
     def submit(self, jobs: list[Job]) -> None:
         with self._lock:
             self._inbox += jobs
             if not self._is_running:
-                threading.Thread(target=self._run, name="limber-engine").start()
+                self._thread = threading.Thread(target=self._run, name="limber-engine", daemon=True)
+                self._thread.start()
                 self._is_running = True
 
     def _run(self) -> None:
         while True:
             with self._lock:
                 arrived, self._inbox = self._inbox, []
-                self._is_running = bool(arrived or self._jobs)
+                self._is_running = bool(arrived or self._jobs) and not self._is_closing
                 if not self._is_running:
                     return
             for request in [request for request, job in self._jobs.items() if job.is_cancelled]:
@@ -144,3 +156,13 @@ class Runner:
             except Exception as error:
                 news.append((self._end(new.request), error))
         return news
+
+
+RUNNERS: weakref.WeakSet[Runner] = weakref.WeakSet()
+
+
+@atexit.register
+def close_runners() -> None:
+    """A stream that nobody reads must not keep the process alive."""
+    for runner in [*RUNNERS]:
+        runner.close()

@@ -3,12 +3,15 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tokenizers
 
 from limber._errors import InvalidArgumentError
 from limber.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import llguidance  # It is slow to import, so that waits until it is needed.
 
 # A user's text has this after each character that could start a control token. It is a lone
 # surrogate, so valid text never has one.
@@ -51,15 +54,26 @@ class Tokenizer:
         self._control = re.compile(f"({any_of([*self._controls])})")
         # Templates look for the other added tokens, such as </think>, so those stay whole.
         others = any_of([token.content for token in added.values() if not token.special])
-        self._start = re.compile(
-            f"(?={any_of([*{text[0] for text in self._controls}])})(?!{others}).", re.DOTALL
-        )
+        starts = any_of([*{text[0] for text in self._controls}])
+        self._start = re.compile(f"(?={starts})(?!{others}).", re.DOTALL)
+        # A template that prints a dictionary escapes the guard.
+        self._guard = re.compile(rf"{GUARD}|(?<={starts})\\udfff")
         named = [self._controls[name] for name in vocabulary.stop_names if name in self._controls]
         self.stop_ids = [*dict.fromkeys(vocabulary.stop_ids + named)]
 
     @functools.cached_property
     def longest_token(self) -> int:
         return max(map(len, self._library.get_vocab()))
+
+    @functools.cached_property
+    def trie(self) -> "llguidance.LLTokenizer":
+        """It knows each token's bytes, which `tokenizers` does not tell."""
+        import llguidance
+
+        return llguidance.LLTokenizer(self.definition, eos_token=[*self.stop_ids, 0][0])
+
+    def token_bytes(self, token: int) -> bytes:
+        return self.trie.decode_bytes([token]) if token < self.trie.vocab_size else b""
 
     def encode(self, text: str) -> list[int]:
         """As plain text, after the start token if the model has one."""
@@ -70,7 +84,7 @@ class Tokenizer:
 
     def encode_guarded(self, text: str) -> list[int]:
         """`text` is a template's output. The parts that come from users have been guarded."""
-        parts = [part.replace(GUARD, "") for part in self._control.split(text)]
+        parts = [self._guard.sub("", part) for part in self._control.split(text)]
         whole: list[int] = self._library.encode("".join(parts), add_special_tokens=False).ids
         controls = set(self._controls.values())
         if [i for i in whole if i in controls] == [self._controls[part] for part in parts[1::2]]:

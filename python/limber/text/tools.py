@@ -14,14 +14,16 @@ OPEN, CLOSE = "<tool_call>", "</tool_call>"
 
 def explain_tools(messages: list[dict[str, Any]], tools: Sequence[Tool]) -> list[dict[str, Any]]:
     """Puts tools, calls and results in words, for a template that knows nothing of them."""
-    plain = []
-    for message in messages:
+    plain: list[dict[str, Any]] = []
+    for before, message in zip([{}, *messages], messages, strict=False):
         calls = [
             json.dumps(call["function"], ensure_ascii=False)
             for call in message.get("tool_calls", [])
         ]
         content = message["content"] + "".join(f"{OPEN}{call}{CLOSE}" for call in calls)
-        if message["role"] == "tool":
+        if message["role"] == before.get("role") == "tool":  # Roles may have to alternate.
+            plain[-1]["content"] += f"\nThe next tool's result: {content}"
+        elif message["role"] == "tool":
             plain.append({"role": "user", "content": f"The tool's result: {content}"})
         else:
             plain.append(message | {"content": content})
@@ -83,14 +85,25 @@ class CallFinder:
         return spoken
 
     def finish(self) -> tuple[str, list[dict[str, str]]]:
-        """The calls, or if what was held is not just calls, that text."""
+        """The text that was held, apart from the calls in it, and those."""
+        if calls := self._parse(self._held):
+            return "", calls
+
+        def take(tagged: re.Match[str]) -> str:
+            found = self._parse(tagged[0])
+            calls.extend(found)
+            return "" if found else tagged[0]
+
+        return re.sub(rf"{OPEN}.*?(?:{CLOSE}|\Z)", take, self._held, flags=re.DOTALL), calls
+
+    def _parse(self, rest: str) -> list[dict[str, str]]:
+        """None, unless the text is only calls."""
         calls = []
-        rest = self._held
         try:
             while rest := re.sub(rf"^(\s|[][,;]|{OPEN}|{CLOSE})+", "", rest):
                 call, end = json.JSONDecoder().raw_decode(rest)
                 if call["name"] not in self._names:
-                    return self._held, []
+                    return []
                 arguments = call.get("arguments", call.get("parameters", {}))
                 text = (
                     arguments
@@ -100,5 +113,5 @@ class CallFinder:
                 calls.append({"name": call["name"], "arguments": text})
                 rest = rest[end:]
         except (ValueError, TypeError, KeyError):
-            return self._held, []
-        return "" if calls else self._held, calls
+            return []
+        return calls

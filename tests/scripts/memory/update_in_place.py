@@ -5,6 +5,7 @@
 #: run read_later(x, i, u) -> written(-x), -x.reshape(2, 2)
 #: run in_a_tuple(x, i, u) -> written(-x), -x
 #: run loop(x, u) -> np.where(np.arange(4) > 0, u, -x), -x, np.where(np.arange(4) > 0, u, x)
+#: run two_outputs(x) -> written(-x), -x
 #: bytecode has "scatter_elements_in_place", "increment_in_place", "ensure_unshared"
 Vector = R.Tensor((4,), "float32")
 Index = R.Tensor((1,), "int64")
@@ -48,3 +49,15 @@ class Module:
         y = -x
         last = R.const([3], "int64")
         return (Module.fill(y, last, u), y, Module.fill(x, last, u))
+
+    @T.prim_func
+    def keep_old(a: T.Buffer((4,), "float32"), new: T.Buffer((4,), "float32"), old: T.Buffer((4,), "float32")):
+        for i in range(4):
+            old[i] = a[i]
+        for i in range(4):
+            new[i] = old[i]
+        new[1] = T.float32(9)
+
+    @R.function
+    def two_outputs(x: Vector):
+        return R.call_tir(Module.keep_old, (-x,), [Vector, Vector])

@@ -17,7 +17,9 @@ NamedTensor FromTyped(const auto& elements, InputReader& reader) {
 }
 
 NamedTensor FromContents(const inference::Contents& contents, InputReader& reader) {
-  const DType dtype = reader.dtype();
+  const Datatype datatype = reader.datatype();
+  if (!datatype) return FromTyped<std::string_view>(contents.bytes_contents(), reader);
+  const DType dtype = *datatype;
   if (dtype == DType::kBool) return FromTyped<int64_t>(contents.bool_contents(), reader);
   if (dtype == DType::kInt64) return FromTyped<int64_t>(contents.int64_contents(), reader);
   if (dtype == DType::kUInt64) return FromTyped<uint64_t>(contents.uint64_contents(), reader);
@@ -71,15 +73,15 @@ void EncodeReply(const Reply& reply, inference::InferReply& message) {
   message.set_id(reply.id);
   int64_t bytes = std::ssize(reply.id);
   for (const auto& [name, tensor, is_binary] : reply.outputs) {
-    bytes += tensor.byte_size();
+    bytes += RawSize(tensor);
     if (bytes > kMostBytes)
       RefuseWith(absl::StatusCode::kResourceExhausted,
                  "the outputs are beyond gRPC's limit of 2 GiB");
     inference::Tensor& output = *message.add_outputs();
     output.set_name(name);
-    output.set_datatype(std::string(DatatypeName(tensor.dtype())));
+    output.set_datatype(std::string(DatatypeName(DatatypeOf(tensor))));
     output.mutable_shape()->Add(tensor.shape().begin(), tensor.shape().end());
-    message.add_raw_output_contents(tensor.data(), tensor.byte_size());
+    AppendRaw(tensor, *message.add_raw_output_contents());
   }
 }
 

@@ -134,16 +134,20 @@ bool HasShape(element item, std::span<const int64_t> shape) {
 void AddElement(element item, InputReader& reader) {
   using Type = simdjson::dom::element_type;
   const std::string_view text = item.is_string() ? std::string_view(item) : "";
+  if (!reader.datatype()) {
+    if (!item.is_string()) reader.Fail("its data holds something that is not a string");
+    return reader.Add(text);
+  }
   if (item.type() == Type::DOUBLE) return reader.Add(static_cast<double>(item));
   if (item.type() == Type::INT64) return reader.Add(static_cast<int64_t>(item));
   if (item.type() == Type::UINT64) return reader.Add(static_cast<uint64_t>(item));
-  if (item.is_bool() && reader.dtype() == DType::kBool)
+  if (item.is_bool() && reader.datatype() == DType::kBool)
     return reader.Add(int64_t{static_cast<bool>(item)});
   if (text == "NaN") return reader.Add(double{NAN});
   if (text == "Infinity") return reader.Add(double{INFINITY});
   if (text == "-Infinity") return reader.Add(-double{INFINITY});
-  reader.Fail(
-      absl::StrFormat("its data holds something that is not a %s", DatatypeName(reader.dtype())));
+  reader.Fail(absl::StrFormat("its data holds something that is not a %s",
+                              DatatypeName(reader.datatype())));
 }
 
 // Takes its bytes, if it has any, from the front of `binary`.

@@ -18,7 +18,9 @@ void AppendNumber(auto number, std::string& text) {
 
 void AppendElement(const Value& tensor, int64_t index, std::string& text) {
   const DType dtype = tensor.dtype();
-  if (dtype == DType::kBool) {
+  if (tensor.is_strings()) {
+    text += Quoted(tensor.strings()[index]);
+  } else if (dtype == DType::kBool) {
     text += IntegerAt(tensor, index) != 0 ? "true" : "false";
   } else if (IsSigned(dtype)) {
     AppendNumber(IntegerAt(tensor, index), text);
@@ -45,11 +47,11 @@ EncodedReply EncodeReply(const Reply& reply) {
   bool has_binary = false;
   for (const auto& [name, tensor, is_binary] : reply.outputs) {
     absl::StrAppend(&text, text.ends_with('[') ? "" : ",", R"({"name":)", Quoted(name),
-                    R"(,"datatype":")", std::string(DatatypeName(tensor.dtype())), R"(","shape":[)",
-                    absl::StrJoin(tensor.shape(), ","), "],");
+                    R"(,"datatype":")", std::string(DatatypeName(DatatypeOf(tensor))),
+                    R"(","shape":[)", absl::StrJoin(tensor.shape(), ","), "],");
     has_binary |= is_binary;
     if (is_binary) {
-      absl::StrAppend(&text, R"("parameters":{"binary_data_size":)", tensor.byte_size(), "}}");
+      absl::StrAppend(&text, R"("parameters":{"binary_data_size":)", RawSize(tensor), "}}");
       continue;
     }
     text += R"("data":[)";
@@ -62,7 +64,7 @@ EncodedReply EncodeReply(const Reply& reply) {
   text += "]}";
   const size_t json_length = text.size();
   for (const auto& [name, tensor, is_binary] : reply.outputs) {
-    if (is_binary) text.append(static_cast<const char*>(tensor.data()), tensor.byte_size());
+    if (is_binary) AppendRaw(tensor, text);
   }
   return {std::move(text), has_binary ? std::optional(json_length) : std::nullopt};
 }

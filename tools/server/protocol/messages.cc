@@ -21,14 +21,35 @@ constexpr std::string_view kDatatypes[kDTypeCount] = {
 
 }  // namespace
 
-std::string_view DatatypeName(DType dtype) { return kDatatypes[static_cast<int>(dtype)]; }
+std::string_view DatatypeName(Datatype datatype) {
+  return datatype ? kDatatypes[static_cast<int>(*datatype)] : "BYTES";
+}
+
+void AppendRaw(const Value& array, std::string& bytes) {
+  if (!array.is_strings()) {
+    bytes.append(static_cast<const char*>(array.data()), array.byte_size());
+    return;
+  }
+  for (const std::string& text : array.strings()) {
+    const auto length = static_cast<uint32_t>(text.size());
+    bytes.append(reinterpret_cast<const char*>(&length), sizeof length).append(text);
+  }
+}
+
+int64_t RawSize(const Value& array) {
+  if (!array.is_strings()) return array.byte_size();
+  int64_t size = 0;
+  for (const std::string& text : array.strings())
+    size += static_cast<int64_t>(sizeof(uint32_t) + text.size());
+  return size;
+}
 
 InputReader::InputReader(std::string name, std::string_view datatype, std::vector<int64_t> shape)
-    : name_(std::move(name)), shape_(std::move(shape)) {
+    : name_(std::move(name)), is_text_(datatype == DatatypeName({})), shape_(std::move(shape)) {
   const auto* found = std::ranges::find(kDatatypes, datatype);
-  if (found == std::end(kDatatypes))
+  if (found == std::end(kDatatypes) && !is_text_)
     Fail(absl::StrFormat("the datatype '%s' is not supported", datatype));
-  dtype_ = static_cast<DType>(found - kDatatypes);
+  if (!is_text_) dtype_ = static_cast<DType>(found - kDatatypes);
   const absl::StatusOr<Value> described = Value::BorrowTensor(dtype_, shape_, nullptr);
   if (!described.ok()) Fail(std::string(described.status().message()));
   count_ = described->element_count();
@@ -36,7 +57,21 @@ InputReader::InputReader(std::string name, std::string_view datatype, std::vecto
 
 void InputReader::Fail(const std::string& why) const { Refuse("input '%s': %s", name_, why); }
 
-NamedTensor InputReader::FromBytes(std::string_view bytes) const {
+NamedTensor InputReader::FromBytes(std::string_view bytes) {
+  if (is_text_) {
+    while (!bytes.empty() && std::ssize(texts_) < count_) {
+      uint32_t length = 0;
+      if (bytes.copy(reinterpret_cast<char*>(&length), sizeof length) + length > bytes.size() ||
+          bytes.size() < sizeof length)
+        Fail("its last string is cut short");
+      Add(bytes.substr(sizeof length, length));
+      bytes.remove_prefix(sizeof length + length);
+    }
+    if (!bytes.empty())
+      Fail(absl::StrFormat("%d bytes follow its %d strings", bytes.size(), count_));
+    Expect(texts_.size());
+    return Finish();
+  }
   if (std::ssize(bytes) != count_ * ByteSize(dtype_)) {
     Fail(absl::StrFormat("%s %s takes %d bytes, but %d were sent", DatatypeName(dtype_),
                          ShapeText(shape_), count_ * ByteSize(dtype_), bytes.size()));
@@ -55,7 +90,12 @@ void InputReader::Expect(size_t count) {
     Fail(absl::StrFormat("shape %s has %d elements, but %d were sent", ShapeText(shape_), count_,
                          count));
   }
-  tensor_ = OrRefuse(Value::NewTensor(dtype_, shape_));
+  if (!is_text_) tensor_ = OrRefuse(Value::NewTensor(dtype_, shape_));
+}
+
+NamedTensor InputReader::Finish() {
+  return {name_,
+          is_text_ ? OrRefuse(Value::NewStrings(shape_, std::move(texts_))) : std::move(tensor_)};
 }
 
 void InputReader::Add(int64_t value) {

@@ -38,30 +38,42 @@ struct Reply {
   std::vector<NamedTensor> outputs;
 };
 
+// The protocol's element types are the dtypes, and BYTES for strings, which have no dtype.
+using Datatype = std::optional<DType>;
+inline Datatype DatatypeOf(const Value& array) {
+  return array.is_strings() ? Datatype() : array.dtype();
+}
 // "FP32".
-std::string_view DatatypeName(DType dtype);
+std::string_view DatatypeName(Datatype datatype);
+
+// Appends the raw form of a tensor or of strings. There, each string follows its 32-bit length.
+void AppendRaw(const Value& array, std::string& bytes);
+int64_t RawSize(const Value& array);
 
 // An input as a request declares it. Every method throws a Refusal that names it.
 class InputReader {
  public:
   InputReader(std::string name, std::string_view datatype, std::vector<int64_t> shape);
 
-  DType dtype() const { return dtype_; }
+  Datatype datatype() const { return is_text_ ? Datatype() : dtype_; }
 
-  NamedTensor FromBytes(std::string_view bytes) const;
+  NamedTensor FromBytes(std::string_view bytes);
 
   // Element by element. Nothing is allocated unless `count` fits the shape.
   void Expect(size_t count);
   void Add(int64_t value);
   void Add(uint64_t value);
   void Add(double value);
-  NamedTensor Finish() { return {name_, std::move(tensor_)}; }
+  void Add(std::string_view text) { texts_.emplace_back(text); }
+  NamedTensor Finish();
 
   [[noreturn]] void Fail(const std::string& why) const;
 
  private:
   std::string name_;
   DType dtype_ = DType::kBool;
+  bool is_text_ = false;
+  std::vector<std::string> texts_;
   std::vector<int64_t> shape_;
   int64_t count_ = 0;
   Value tensor_;

@@ -32,11 +32,11 @@ void AddPorts(const std::string& name, const ValueType& type, std::vector<Port>&
       AddPorts(absl::StrCat(name, ".", i), type.items[i], ports);
     return;
   }
-  if (type.kind != Kind::kShape && !type.dtype) {
+  if (type.kind != Kind::kShape && type.kind != Kind::kStrings && !type.dtype) {
     Refuse("%s is of type %s, but the protocol needs a dtype for it", name, ToString(type));
   }
-  ports.push_back(
-      {name, type, type.dtype.value_or(DType::kInt64), ports.size(), ShapeOf(type), ShapeOf(type)});
+  ports.push_back({name, type, type.kind == Kind::kShape ? DType::kInt64 : type.dtype, ports.size(),
+                   ShapeOf(type), ShapeOf(type)});
 }
 
 std::span<const Dimension> DimensionsOf(const Port& port) {
@@ -104,7 +104,7 @@ void Interface::RequireBatchAxis() const {
   for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
     for (const Port& port : *ports) {
       const std::span<const Dimension> dimensions = DimensionsOf(port);
-      const bool starts_with_it = port.type.kind == Kind::kTensor && !dimensions.empty() &&
+      const bool starts_with_it = port.is_array() && !dimensions.empty() &&
                                   dimensions[0].text == symbol && !port.shape.empty() &&
                                   port.shape[0] == -1;
       if ((!starts_with_it && !is_declared) ||
@@ -136,7 +136,12 @@ NamedTensor Interface::FromRaw(const std::string& bytes) const {
   if (inputs_.size() != 1 || std::ranges::count(shape, -1) > 1) {
     Refuse("a body without JSON needs a model with one input, of at most one variable dimension");
   }
-  int64_t rest = std::ssize(bytes) / ByteSize(inputs_[0].dtype);
+  const Datatype datatype = inputs_[0].dtype;
+  if (!datatype) {
+    std::ranges::replace(shape, -1, 1);
+    return {inputs_[0].name, OrRefuse(Value::NewStrings(shape, {bytes}))};
+  }
+  int64_t rest = std::ssize(bytes) / ByteSize(*datatype);
   for (const int64_t size : shape) rest /= std::max<int64_t>(size, 1);
   std::ranges::replace(shape, -1, rest);
   return InputReader(inputs_[0].name, DatatypeName(inputs_[0].dtype), shape).FromBytes(bytes);
@@ -144,9 +149,9 @@ NamedTensor Interface::FromRaw(const std::string& bytes) const {
 
 // A compiled module was not given the bounds, so they are checked here.
 void Interface::Check(const Port& port, const Value& tensor) const {
-  if (tensor.dtype() != port.dtype) {
+  if (DatatypeOf(tensor) != port.dtype) {
     Refuse("input '%s' must be %s, but is %s", port.name, DatatypeName(port.dtype),
-           DatatypeName(tensor.dtype()));
+           DatatypeName(DatatypeOf(tensor)));
   }
   const bool is_shape = port.type.kind == Kind::kShape;
   if (port.type.kind == Kind::kScalar ? tensor.element_count() != 1
@@ -198,12 +203,12 @@ std::vector<Value> Interface::TakeInputs(Request& request) const {
         unlisted != unlisted_.end() ? *unlisted : inputs_[IndexOf(inputs_, input.name, "input")];
     if (port.is_optional) tensors.resize(inputs_.size() + unlisted_.size());
     Value& tensor = tensors[port.leaf];
-    if (tensor.is_tensor()) Refuse("input '%s' is given twice", input.name);
+    if (!tensor.is(Value::Kind::kNone)) Refuse("input '%s' is given twice", input.name);
     tensor = port.FromClient(input.tensor);
     Check(port, tensor);
   }
   for (const Port& port : inputs_) {
-    if (!port.is_optional && !tensors[port.leaf].is_tensor())
+    if (!port.is_optional && tensors[port.leaf].is(Value::Kind::kNone))
       Refuse("input '%s' is missing", port.name);
   }
   if (config_.max_batch_size() > 0) CheckRows(request);

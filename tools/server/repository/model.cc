@@ -61,10 +61,14 @@ void Model::WarmUp(const Cancellation& cancellation) {
     for (const Port& port : interface_.inputs()) {
       if (port.is_optional && !shapes.contains(port.name)) continue;
       const Value zeros = OrRefuse(Value::NewTensor(
-          port.dtype,
+          port.dtype.value_or(DType::kUInt8),
           shapes.contains(port.name) ? shapes.at(port.name) : interface_.SmallestShape(port)));
       std::memset(zeros.data(), 0, zeros.byte_size());
-      request.inputs.push_back({port.name, zeros});
+      request.inputs.push_back(
+          {port.name, port.dtype
+                          ? zeros
+                          : OrRefuse(Value::NewStrings(
+                                zeros.shape(), std::vector<std::string>(zeros.element_count())))});
     }
     for (const auto& [name, shape] : shapes) {
       if (std::ranges::count(request.inputs, name, &NamedTensor::name) == 0)

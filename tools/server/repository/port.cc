@@ -52,12 +52,10 @@ Shape WithBatchAxis(const auto& dims, int64_t max_batch_size) {
   return shape;
 }
 
-bool HasKnownRank(const Port& port) {
-  return port.type.kind != ValueType::Kind::kTensor || port.type.dimensions.has_value();
-}
+bool HasKnownRank(const Port& port) { return !port.is_array() || port.type.dimensions.has_value(); }
 
 void CheckBatchAxis(const Port& port, int64_t max_batch_size) {
-  const bool has_it = port.type.kind == ValueType::Kind::kTensor && !port.shape.empty() &&
+  const bool has_it = port.is_array() && !port.shape.empty() &&
                       (port.shape[0] == -1 || (port.shape[0] == 1 && max_batch_size == 1));
   if (!has_it) {
     Refuse("max_batch_size needs a first dimension that varies, but the model has %s",
@@ -67,8 +65,8 @@ void CheckBatchAxis(const Port& port, int64_t max_batch_size) {
 
 // `tensor` is an Input or an Output of the config. What it leaves out comes from the port.
 void Reconcile(auto& tensor, Port& port, int64_t max_batch_size) {
-  inference::DataType type = {};
-  inference::DataType_Parse("TYPE_" + std::string(DatatypeName(port.dtype)), &type);
+  inference::DataType type = inference::TYPE_STRING;
+  if (port.dtype) inference::DataType_Parse("TYPE_" + std::string(DatatypeName(port.dtype)), &type);
   if (tensor.data_type() != inference::TYPE_INVALID && tensor.data_type() != type) {
     Refuse("its data_type is %s, but the model has %s", DataType_Name(tensor.data_type()),
            DataType_Name(type));

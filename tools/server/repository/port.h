@@ -8,6 +8,7 @@
 
 #include "limber/signature.h"
 #include "limber/value.h"
+#include "tools/server/protocol/messages.h"
 #include "tools/server/protocol/model_config.pb.h"
 
 namespace limber::server {
@@ -16,13 +17,17 @@ namespace limber::server {
 struct Port {
   std::string name;
   ValueType type;
-  DType dtype;
+  Datatype dtype;
   size_t leaf;                 // Its place among the leaves of the parameters, or of the result.
   std::vector<int64_t> shape;  // As clients see it, with -1 where it varies.
   // It differs from `shape` only by a `reshape`, and its sizes that vary are those of `shape`.
   std::vector<int64_t> model_shape;
   bool is_optional = false;  // Whether the model has a default for it.
   bool is_declared = false;  // Whether config.pbtxt gave these shapes, so that they need checking.
+
+  bool is_array() const {
+    return type.kind == ValueType::Kind::kTensor || type.kind == ValueType::Kind::kStrings;
+  }
 
   // Both throw a Refusal unless the tensor has the declared shape.
   Value FromClient(Value tensor) const;

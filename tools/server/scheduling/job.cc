@@ -2,6 +2,7 @@
 #include "tools/server/scheduling/job.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "tools/server/protocol/errors.h"
@@ -28,6 +29,13 @@ Tensors Join(std::span<const Job> jobs) {
   Tensors joined;
   for (const Value& first : jobs[0].inputs) {
     const size_t index = joined.size();
+    if (first.is_strings()) {
+      std::vector<std::string> texts;
+      for (const Job& job : jobs)
+        std::ranges::copy(job.inputs[index].strings(), std::back_inserter(texts));
+      joined.push_back(OrRefuse(Value::NewStrings(WithRows(first, rows), std::move(texts))));
+      continue;
+    }
     joined.push_back(OrRefuse(Value::NewTensor(first.dtype(), WithRows(first, rows))));
     char* next = static_cast<char*>(joined.back().data());
     for (const Job& job : jobs) {
@@ -46,8 +54,8 @@ std::vector<Tensors> Split(const Tensors& outputs, std::span<const Job> jobs) {
       Refuse("an output does not have one row for each row of the inputs");
     int64_t offset = 0;
     for (size_t i = 0; i < jobs.size(); ++i) {
-      parts[i].push_back(output.View(output.dtype(), WithRows(output, jobs[i].Rows()), offset));
-      offset += parts[i].back().byte_size();
+      parts[i].push_back(output.Part(WithRows(output, jobs[i].Rows()), offset));
+      offset += parts[i].back().element_count();
     }
   }
   return parts;

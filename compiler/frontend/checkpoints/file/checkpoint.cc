@@ -18,9 +18,9 @@ bool IsCheckpoint(const std::string& path) {
 
 Checkpoint OpenCheckpoint(const std::string& path) {
   if (IsGguf(path)) return OpenGguf(path);
-  return OpenFolder(std::filesystem::is_directory(path)
-                        ? path
-                        : std::filesystem::absolute(path).parent_path().string());
+  if (std::filesystem::is_directory(path)) return OpenFolder(path, "");
+  const std::filesystem::path file = std::filesystem::absolute(path);
+  return OpenFolder(file.parent_path(), file.filename());
 }
 
 std::optional<DType> FloatNamed(std::string_view type) {

@@ -47,7 +47,8 @@ Checkpoint OpenGguf(const std::string& path);
 std::string GgufMetadata(const std::string& path);
 
 // In safetensors.cc.
-Checkpoint OpenFolder(const std::string& folder);
+// Unless `named` is empty, the weights are that file, with the other shards if it is one of them.
+Checkpoint OpenFolder(const std::string& folder, const std::string& named);
 
 // For those two:
 std::optional<DType> FloatNamed(std::string_view type);

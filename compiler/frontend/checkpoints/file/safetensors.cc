@@ -1,5 +1,7 @@
 // Reads a Hugging Face folder: config.json, and the headers of one or more safetensors files.
 
+#include <array>
+#include <bit>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -18,6 +20,9 @@ namespace fs = std::filesystem;
 constexpr int64_t kLongestJson = 100'000'000;  // The format's own limit on a header.
 
 nlohmann::json ReadJson(const vm::InputFile& file, int64_t offset, uint64_t bytes) {
+  if (std::bit_cast<std::array<char, 8>>(bytes) ==
+      std::array{'v', 'e', 'r', 's', 'i', 'o', 'n', ' '})
+    Fail("it is a Git LFS pointer, and not the weights; run `git lfs pull`");
   if (bytes > file.size() - offset)
     Fail("the file is cut short: its header needs ", bytes, " bytes, but it has ", file.size());
   if (bytes > kLongestJson) Fail("its JSON is longer than ", kLongestJson, " bytes");
@@ -92,7 +97,7 @@ std::set<std::string> ReadShardNames(const std::shared_ptr<const vm::InputFile>&
 
 }  // namespace
 
-Checkpoint OpenFolder(const std::string& folder) {
+Checkpoint OpenFolder(const std::string& folder, const std::string& named) {
   const fs::path root = folder;
   std::vector<std::string> files;
   const Config config = ReadPart(root / "config.json", files, [](const auto& file) {
@@ -107,6 +112,7 @@ Checkpoint OpenFolder(const std::string& folder) {
   if (const fs::path index = root / "model.safetensors.index.json";
       !fs::exists(root / *shards.begin()) && fs::exists(index))
     shards = ReadPart(index, files, ReadShardNames);
+  if (!named.empty() && !shards.contains(named)) shards = {named};
   StoredTensors tensors;
   for (const std::string& shard : shards)
     ReadPart(root / shard, files,

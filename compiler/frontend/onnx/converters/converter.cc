@@ -3,8 +3,30 @@
 #include "compiler/frontend/onnx/converters/converter.h"
 
 #include "compiler/ops/common/support.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler::onnx {
+
+Import::Import(const Model& model, Builder& builder)
+    : builder(builder),
+      strings(*model.strings),
+      tracker(builder),
+      narrow(model.narrow_tensors, builder),
+      outlines(builder) {
+  for (const Atom& constant : strings.constants())
+    outlines.Set(constant, {.dtype = DType::kInt64, .is_text = true});
+}
+
+Atom NodeView::AsScalar(const Atom& tensor) const {
+  if (tensor.type().dimensions) return Reshape(builder(), tensor, {});
+  return CallBuiltin(builder(), builtin_name::kReshape, {tensor, Atom::Shape({})},
+                     Type::Tensor(outlines().Of(tensor).dtype, {}));
+}
+
+std::optional<Outline> NodeView::FindType(const std::string& name) {
+  read_attributes_.insert(name);
+  return HasAttribute(name) ? node_.attributes.at(name).type : std::nullopt;
+}
 
 bool NodeView::HasInput(int position) const {
   return position < std::ssize(inputs_) && !inputs_[position].IsNone();
@@ -24,7 +46,7 @@ Atoms NodeView::AllInputs() {
 
 void NodeView::WidenInputs() {
   for (Atom& input : inputs_) {
-    if (!input.IsNone()) input = Widen(builder_, input);
+    if (!input.IsNone()) input = Widen(builder(), input);
   }
 }
 
@@ -34,17 +56,17 @@ const Atom& NodeView::StoredInput(int position) {
 }
 
 Atom NodeView::ConvertAs(const std::string& type, Atoms inputs, std::optional<int64_t> opset) {
-  NodeView other(node_, opset.value_or(opset_), std::move(inputs), builder_, tracker_, narrow_,
-                 import_, assume_);
-  Atom result = (*FindConverter(type))(other);
+  NodeView other(node_, opset.value_or(opset_), std::move(inputs), shared_, import_, assume_);
+  Atom result = FindConverter(type)->convert(other);
   read_attributes_.merge(other.read_attributes_);
   return result;
 }
 
-Exprs NodeView::InputIntegers(int position) { return tracker_.Integers(Input(position)); }
+Exprs NodeView::InputIntegers(int position) { return shared_.tracker.Integers(Input(position)); }
 
 Expr NodeView::InputInteger(int position) {
-  const Exprs values = InputIntegers(position);
+  const Exprs values =
+      IntegersOf(Input(position).type().dimensions ? Input(position) : ScalarInput(position));
   if (values.size() != 1) Fail("input ", position, " has ", values.size(), " elements, not one");
   return values[0];
 }

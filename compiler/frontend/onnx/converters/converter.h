@@ -19,6 +19,19 @@
 
 namespace limber::compiler::onnx {
 
+// What the nodes of one import share.
+struct Import {
+  Import(const Model& model, Builder& builder);
+
+  Builder& builder;
+  const Strings& strings;
+  Tracker tracker;
+  NarrowValues narrow;
+  Outlines outlines;
+  AtomMap<Atom>
+      keys;  // For a matrix whose rows stand for maps: the constant with its columns' keys.
+};
+
 // Remembers which inputs and attributes were read. The importer reports the others, so nothing in
 // a file is ignored silently.
 class NodeView {
@@ -27,15 +40,13 @@ class NodeView {
   using Assumption = std::function<bool(const Expr&)>;
 
   // An input that is left out is None. `node` has no references left among its attributes.
-  NodeView(const Node& node, int64_t opset, Atoms inputs, Builder& builder, Tracker& tracker,
-           NarrowValues& narrow, GraphImport import, Assumption assume)
+  NodeView(const Node& node, int64_t opset, Atoms inputs, Import& shared, GraphImport import,
+           Assumption assume)
       : node_(node),
         opset_(opset),
         stored_inputs_(inputs),
         inputs_(std::move(inputs)),
-        builder_(builder),
-        tracker_(tracker),
-        narrow_(narrow),
+        shared_(shared),
         import_(std::move(import)),
         assume_(std::move(assume)) {}
 
@@ -43,10 +54,12 @@ class NodeView {
   // Asks to rely on a `condition` that holds in nearly every call, to keep sizes simple. If this
   // returns true, the other calls take another path through the graph.
   bool TryAssuming(const Expr& condition) const { return assume_(condition); }
-  NarrowValues& narrow() const { return narrow_; }
-  Builder& builder() const { return builder_; }
+  Import& shared() const { return shared_; }
+  NarrowValues& narrow() const { return shared_.narrow; }
+  Outlines& outlines() const { return shared_.outlines; }
+  Builder& builder() const { return shared_.builder; }
   Atom Call(std::string_view operator_name, Atoms arguments) const {
-    return builder_.Call(operator_name, std::move(arguments));
+    return builder().Call(operator_name, std::move(arguments));
   }
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
@@ -54,6 +67,9 @@ class NodeView {
   bool HasInput(int position) const;
   const Atom& Input(int position);
   Atoms AllInputs();
+  // An input that has one element, whatever its rank, as a tensor of rank 0.
+  Atom ScalarInput(int position) { return AsScalar(Input(position)); }
+  Atom AsScalar(const Atom& tensor) const;
   // From now on, an input of 16-bit floats is read as float32.
   void WidenInputs();
   // An input in its own dtype, even after that. A product widens its operands as it multiplies, so
@@ -68,10 +84,12 @@ class NodeView {
   Exprs InputIntegers(int position);
   Expr InputInteger(int position);
   // The same for an input that may not be negative.
-  Exprs InputSizes(int position) { return tracker_.Sizes(Input(position)); }
-  Exprs IntegersOf(const Atom& tensor) { return tracker_.Integers(tensor); }
+  Exprs InputSizes(int position) { return shared_.tracker.Sizes(Input(position)); }
+  Exprs IntegersOf(const Atom& tensor) { return shared_.tracker.Integers(tensor); }
   // An input's elements, if they are known before the program runs.
-  std::optional<Exprs> TrackedInput(int position) { return tracker_.Values(Input(position)); }
+  std::optional<Exprs> TrackedInput(int position) {
+    return shared_.tracker.Values(Input(position));
+  }
   // A list that is an attribute before the opset `since`, and an input from then on.
   std::optional<Exprs> Integers(const std::string& attribute, int64_t since, int position);
 
@@ -81,6 +99,8 @@ class NodeView {
   bool Flag(const std::string& name, bool fallback) { return Int(name, fallback) != 0; }
   double Float(const std::string& name, double fallback);
   std::string String(const std::string& name, const std::string& fallback);
+  std::optional<Outline> FindType(const std::string& name);
+  bool HasAttribute(const std::string& name) const { return node_.attributes.contains(name); }
   // Emits the graph that an attribute holds, and returns its outputs.
   Atoms ImportGraph(const std::string& name, const Atoms& inputs);
   // For an attribute that has no bearing on the result. The caller says why.
@@ -94,9 +114,7 @@ class NodeView {
   int64_t opset_;
   Atoms stored_inputs_;
   Atoms inputs_;
-  Builder& builder_;
-  Tracker& tracker_;
-  NarrowValues& narrow_;
+  Import& shared_;
   GraphImport import_;
   Assumption assume_;
   std::set<int> read_inputs_;
@@ -106,14 +124,24 @@ class NodeView {
 // Returns the node's output, or a tuple of them.
 using Convert = std::function<Atom(NodeView&)>;
 
+// What a converter can be given, besides tensors of numbers whose ranks are known.
+enum class Takes : uint8_t {
+  kNumbers,
+  kText,       // Strings too.
+  kMovedText,  // Strings too, and its results are then strings.
+  kSequence,   // A sequence whose items have one rank.
+  kAnything,
+};
+
 struct Converter {
   std::string type;
   Convert convert;
+  Takes takes = Takes::kNumbers;
 };
 using Converters = std::vector<Converter>;
 
 // Null if there is none.
-const Convert* FindConverter(const std::string& type);
+const Converter* FindConverter(const std::string& type);
 
 // The families, one to a file. table.cc lists them.
 Converters ControlConverters();
@@ -146,6 +174,10 @@ Converters DetectionConverters();
 Converters QuantizationConverters();
 Converters QuantizedLayerConverters();
 Converters BlockQuantizationConverters();
+Converters SequenceConverters();
+Converters FeatureConverters();
+Converters LinearModelConverters();
+Converters TreeConverters();
 
 // The operator of that name, on the node's first `input_count` inputs.
 Convert Direct(const char* operator_name, int input_count);

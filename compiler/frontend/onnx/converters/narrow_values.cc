@@ -7,6 +7,22 @@
 #include "compiler/ops/common/quantized.h"
 
 namespace limber::compiler::onnx {
+namespace {
+
+// The biased exponent, in which 255 is NaN.
+Tensor ExponentOf(const Tensor& x, bool saturates, double carry) {
+  constexpr double kLeast = 0x1p-127;
+  constexpr double kGreatest = 0x1p127;
+  const Tensor size = x.As(DType::kFloat32).Apply("abs");
+  const Tensor bits =
+      size.AtMost(kGreatest).Apply("memory.view", {Atom(), Atom::OfDType(DType::kInt32)});
+  const Tensor exponent = ((bits + carry) >> 23).Except(size <= kLeast, 0);
+  const Tensor is_nan = size.Apply("isnan");
+  return exponent.Except(saturates ? is_nan : is_nan | (size < kLeast) | (size > kGreatest), 255)
+      .As(DType::kUInt8);
+}
+
+}  // namespace
 
 Atom NarrowValues::Opened(const Atom& given) {
   const auto found = stored_.find(given);
@@ -35,7 +51,14 @@ void NarrowValues::SetType(const Atom& tensor, const NarrowType* type) {
   if (type != nullptr) types_.emplace(tensor, type);
 }
 
-Tensor NarrowValues::Converted(const Tensor& x, const NarrowType& type, bool saturates) {
+Tensor NarrowValues::Converted(const Tensor& x, const NarrowType& type, bool saturates,
+                               double carry) {
+  if (type.is_power_of_two()) {
+    const Tensor result =
+        ExponentOf(x, saturates, carry).Apply("quantized.from_bits", {Atom::String(type.format)});
+    SetType(result, &type);
+    return result;
+  }
   const double spare_bits = 8 - type.bits;
   const Tensor result =
       IsFloat(type.dtype)

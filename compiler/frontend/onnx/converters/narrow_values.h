@@ -20,8 +20,9 @@ class NarrowValues {
   const NarrowType* TypeOf(const Atom& tensor) const;
   void SetType(const Atom& tensor, const NarrowType* type);
 
-  // `x` rounded to a small float, or whole numbers wrapped to a few bits.
-  Tensor Converted(const Tensor& x, const NarrowType& type, bool saturates);
+  // `x` rounded to a small float, or whole numbers wrapped to a few bits. For a power of two,
+  // `carry` is added to the bits of a float32, whose fraction is then dropped.
+  Tensor Converted(const Tensor& x, const NarrowType& type, bool saturates, double carry = 0);
 
  private:
   const NarrowTensors& stored_;

@@ -18,15 +18,17 @@ constexpr Converters (*kFamilies[])() = {
     PoolingConverters,      NormalizationConverters,  ResizeConverters,
     GridConverters,         BlockConverters,          DetectionConverters,
     QuantizationConverters, QuantizedLayerConverters, BlockQuantizationConverters,
+    SequenceConverters,     FeatureConverters,        LinearModelConverters,
+    TreeConverters,
 };
 
 }  // namespace
 
-const Convert* FindConverter(const std::string& type) {
+const Converter* FindConverter(const std::string& type) {
   static const auto& table = *[] {
-    auto* all = new std::unordered_map<std::string, Convert>;
+    auto* all = new std::unordered_map<std::string, Converter>;
     for (const auto family : kFamilies) {
-      for (const Converter& converter : family()) all->emplace(converter.type, converter.convert);
+      for (const Converter& converter : family()) all->emplace(converter.type, converter);
     }
     return all;
   }();

@@ -20,13 +20,14 @@ namespace {
 // Shapes and paddings are far smaller and simpler than this. Anything else is data.
 constexpr int64_t kMaxElements = 64;
 constexpr int kMaxDepth = 32;
+constexpr int64_t kMostRead = 1024;  // As for the sections of a Split.
 
 // The element count, if it is a literal and the tensor is small.
-std::optional<int64_t> SmallCount(const Atom& tensor) {
+std::optional<int64_t> SmallCount(const Atom& tensor, int64_t most = kMaxElements) {
   int64_t count = 1;
   for (const Expr& dimension : tensor.shape()) {
     const std::optional<int64_t> size = dimension.AsInteger();
-    if (!size || *size > kMaxElements || count * *size > kMaxElements) return std::nullopt;
+    if (!size || *size > most || count * *size > most) return std::nullopt;
     count *= *size;
   }
   return count;
@@ -69,6 +70,7 @@ Atom ConstantLike(const Atom& tensor, const Exprs& literals) {
 }  // namespace
 
 std::optional<Exprs> Tracker::Values(const Atom& tensor) {
+  if (!tensor.type().dimensions) return std::nullopt;
   const std::optional<int64_t> count = SmallCount(tensor);
   if (!count || IsFloat(tensor.dtype())) return std::nullopt;
   if (!values_.contains(tensor)) values_.emplace(tensor, Evaluate(tensor, *count));
@@ -144,7 +146,8 @@ Exprs Tracker::Integers(const Atom& tensor) {
   if (!IsInteger(tensor.dtype())) {
     Fail("expected a tensor of integers, but got ", std::string(Name(tensor.dtype())));
   }
-  const std::optional<Exprs> values = Values(tensor);
+  const std::optional<Exprs> values =
+      tensor.IsConstant() ? Evaluate(tensor, tensor.tensor().element_count()) : Values(tensor);
   if (!values)
     return IsJoined(tensor) ? ReadParts(tensor, &Tracker::Integers) : ReadAtRunTime(tensor);
   Exprs integers;
@@ -190,16 +193,26 @@ Expr Tracker::AsIndex(const Expr& value) {
 }
 
 Atom Tracker::AsVector(const Atom& tensor) {
-  const std::optional<int64_t> count = SmallCount(tensor);
-  if (!count || *count > kMaxRank) {
+  if (!SmallCount(tensor, kMostRead)) {
     Fail("an operand that gives sizes or bounds at run time must have a fixed length of at most ",
-         kMaxRank, ", but has the shape ", ToString(tensor.shape()));
+         kMostRead, ", but has the shape ", ToString(tensor.shape()));
   }
   return Converted(builder_, builder_.Call("flatten", {tensor}), DType::kInt64);
 }
 
+// One shape holds only so many.
 Exprs Tracker::ReadSizes(const Atom& vector) {
-  return builder_.WithSymbols(builder_.Call("tensor_to_shape", {vector})).shape();
+  const int64_t count = vector.shape()[0]->integer;
+  Exprs sizes;
+  for (int64_t first = 0; first < count; first += kMaxRank) {
+    const Atom part =
+        count <= kMaxRank
+            ? vector
+            : Tensor(builder_, vector).Part(0, first, std::min<int64_t>(count - first, kMaxRank));
+    std::ranges::copy(builder_.WithSymbols(builder_.Call("tensor_to_shape", {part})).shape(),
+                      std::back_inserter(sizes));
+  }
+  return sizes;
 }
 
 // A shape holds no negative value, so each element is the difference of two sizes. Those beyond any

@@ -5,11 +5,12 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "compiler/ir/graph/nodes.h"
+#include "compiler/frontend/common/outline.h"
 
 namespace limber::compiler::onnx {
 
@@ -17,9 +18,11 @@ struct Graph;
 
 struct Attribute {
   // A number, a string, a tensor, or a tuple of numbers or strings. Any other kind is None.
+  // In ai.onnx.ml, where lists are long, they are tensors too.
   Atom value;
   std::shared_ptr<const Graph> graph = nullptr;
   std::string reference = {};  // In a function: the caller's attribute that this stands for.
+  std::optional<Outline> type = std::nullopt;
 };
 using Attributes = std::map<std::string, Attribute>;
 

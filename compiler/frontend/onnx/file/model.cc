@@ -1,33 +1,21 @@
-// Decodes an ONNX file. Nothing in it is trusted: each size is checked against the data that is
-// really there before anything is allocated.
+// Decodes an ONNX file: its graphs, nodes and attributes.
 
 #include "compiler/frontend/onnx/file/model.h"
 
 #include <algorithm>
 #include <limits>
 #include <set>
-#include <span>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "compiler/frontend/onnx/file/onnx.pb.h"
+#include "compiler/frontend/onnx/file/declarations.h"
 #include "compiler/frontend/onnx/file/order.h"
-#include "compiler/ops/common/tensor.h"
+#include "compiler/frontend/onnx/file/tensors.h"
 #include "limber/value.h"
 
 namespace limber::compiler::onnx {
 namespace {
 
-namespace file = onnx_file;
-
-constexpr std::pair<int, DType> kDTypeCodes[] = {
-    {1, DType::kFloat32},   {2, DType::kUInt8},    {3, DType::kInt8},    {4, DType::kUInt16},
-    {5, DType::kInt16},     {6, DType::kInt32},    {7, DType::kInt64},   {9, DType::kBool},
-    {10, DType::kFloat16},  {11, DType::kFloat64}, {12, DType::kUInt32}, {13, DType::kUInt64},
-    {16, DType::kBFloat16},
-};
-constexpr int kStringCode = 8;
-constexpr int kExternalLocation = 1;
 // Before this IR version, every initializer had to be listed as an input, and was a constant.
 constexpr int kFirstVersionWithDefaults = 4;
 
@@ -43,132 +31,6 @@ enum AttributeType : uint8_t {
 };
 
 bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-// Describes a tensor that has no memory yet.
-Value Stated(DType dtype, const std::vector<int64_t>& shape) {
-  absl::StatusOr<Value> stated = Value::BorrowTensor(dtype, shape, &shape);
-  if (!stated.ok()) Fail("malformed tensor: ", stated.status().message());
-  return *std::move(stated);
-}
-
-// Fills a tensor from `count` items of `item_size` bytes. An item may be wider than its element:
-// the format is little-endian, so the element is its first bytes.
-Atom FromItems(DType dtype, const std::vector<int64_t>& shape, const std::string& name,
-               const void* items, size_t count, size_t item_size) {
-  if (const int64_t needed = Stated(dtype, shape).element_count(); needed != count) {
-    Fail("malformed tensor: the shape ", ShapeText(shape), " needs ", needed,
-         " elements, but the file holds ", count);
-  }
-  Atom constant = NewConstant(dtype, shape, name);
-  auto* data = static_cast<char*>(constant.tensor().data());
-  const auto* source = static_cast<const char*>(items);
-  const size_t size = ByteSize(dtype);
-  if (size == item_size) {
-    std::copy_n(source, count * size, data);
-  } else {
-    for (size_t i = 0; i < count; ++i) std::copy_n(source + i * item_size, size, data + i * size);
-  }
-  return constant;
-}
-
-ExternalEntries EntriesOf(const file::Tensor& tensor) {
-  ExternalEntries entries;
-  for (const file::Entry& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-  return entries;
-}
-
-Atom ReadElements(const file::Tensor& tensor, DType dtype, const std::vector<int64_t>& shape,
-                  const std::string& name, const ExternalData& external) {
-  if (tensor.data_location() == kExternalLocation) {
-    const int64_t bytes = Stated(dtype, shape).byte_size();
-    const auto [input, offset] = external.Find(EntriesOf(tensor), bytes);
-    Atom constant = NewConstant(dtype, shape, name);
-    const absl::Status status = input.Read(constant.tensor().data(), bytes, offset);
-    if (!status.ok()) Fail(status.message());
-    return constant;
-  }
-  if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
-    const size_t size = ByteSize(dtype);
-    if (raw.size() % size != 0) Fail("malformed tensor: its data ends within an element");
-    return FromItems(dtype, shape, name, raw.data(), raw.size() / size, size);
-  }
-  const auto from = [&](const auto& field) {
-    return FromItems(dtype, shape, name, field.data(), field.size(), sizeof(*field.data()));
-  };
-  switch (dtype) {
-    case DType::kFloat32:
-      return from(tensor.float_data());
-    case DType::kFloat64:
-      return from(tensor.double_data());
-    case DType::kInt64:
-      return from(tensor.int64_data());
-    case DType::kUInt32:
-    case DType::kUInt64:
-      return from(tensor.uint64_data());
-    default:
-      return from(tensor.int32_data());
-  }
-}
-
-Atom ReadNarrowBytes(const file::Tensor& tensor, const NarrowTensor& narrow,
-                     const std::string& name, const ExternalData& external) {
-  const int in_byte = 8 / narrow.type->bits;
-  const int64_t count = Stated(DType::kUInt8, narrow.shape).element_count();
-  Atom bytes = ReadElements(tensor, DType::kUInt8,
-                            {count / in_byte + (count % in_byte > 0 ? 1 : 0)}, name, external);
-  if (IsSigned(narrow.type->dtype)) {
-    const uint8_t signs = narrow.type->bits == 4 ? 0x88 : 0xaa;
-    for (uint8_t& byte :
-         std::span(static_cast<uint8_t*>(bytes.tensor().data()), bytes.tensor().element_count()))
-      byte ^= signs;
-  }
-  return bytes;
-}
-
-Atom ReadTensor(const file::Tensor& tensor, const std::string& name, const ExternalData& external,
-                NarrowTensors& narrow_tensors) {
-  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
-  if (const NarrowTensor narrow = {FindNarrowType(tensor.data_type()), shape};
-      narrow.type != nullptr) {
-    return narrow_tensors.emplace(ReadNarrowBytes(tensor, narrow, name, external), narrow)
-        .first->first;
-  }
-  Atom constant = ReadElements(tensor, DTypeFromCode(tensor.data_type()), shape, name, external);
-  if (const Value& value = constant.tensor(); value.dtype() == DType::kBool) {
-    for (char& byte : std::span(static_cast<char*>(value.data()), value.element_count())) {
-      byte = static_cast<char>(byte != 0);
-    }
-  }
-  return constant;
-}
-
-Atom ReadValue(const file::Attribute& attribute, const ExternalData& external,
-               NarrowTensors& narrow_tensors) {
-  switch (attribute.type()) {
-    case kFloat:
-      return Atom::Float(attribute.f());
-    case kInt:
-      return Atom::Scalar(attribute.i());
-    case kString:
-      return Atom::String(attribute.s());
-    case kTensor:
-      return ReadTensor(attribute.t(), "", external, narrow_tensors);
-    case kFloats: {
-      Atoms fields;
-      for (const float value : attribute.floats()) fields.push_back(Atom::Float(value));
-      return Atom::Tuple(std::move(fields));
-    }
-    case kInts:
-      return Atom::Integers({attribute.ints().begin(), attribute.ints().end()});
-    case kStrings: {
-      Atoms fields;
-      for (const std::string& text : attribute.strings()) fields.push_back(Atom::String(text));
-      return Atom::Tuple(std::move(fields));
-    }
-    default:
-      return {};
-  }
-}
 
 // "com.microsoft.Gelu", or with an overload, "local.Block:second".
 std::string TypeName(const std::string& domain, const std::string& name,
@@ -197,6 +59,7 @@ class GraphReader {
 
   const std::set<std::string>& initializer_names() const { return initializer_names_; }
   const NarrowTensors& narrow_tensors() const { return narrow_tensors_; }
+  const std::shared_ptr<Strings>& strings() const { return strings_; }
 
   Graph Read(file::Graph& stored) {
     if (stored.sparse_initializer_size() > 0) Fail("sparse initializers are not supported");
@@ -237,7 +100,7 @@ class GraphReader {
   Atom ReadWeight(const file::Tensor& stored) {
     const auto given = replacements_.find(stored.name());
     if (given == replacements_.end())
-      return ReadTensor(stored, stored.name(), external_, narrow_tensors_);
+      return ReadTensor(stored, stored.name(), external_, narrow_tensors_, *strings_);
     const Value wanted =
         Stated(DTypeFromCode(stored.data_type()), {stored.dims().begin(), stored.dims().end()});
     const absl::StatusOr<Value> tensor = given->second.Owned();
@@ -249,14 +112,54 @@ class GraphReader {
     return Atom::Constant(*tensor, stored.name());
   }
 
+  // `holds_data` is for a node whose lists and default string are data, and so become constants.
+  Atom ReadValue(const file::Attribute& attribute, bool holds_data) {
+    const auto list = [&](DType dtype, const auto& items, auto make) {
+      if (holds_data)
+        return FromItems(dtype, {items.size()}, attribute.name(), items.data(), items.size(),
+                         ByteSize(dtype));
+      Atoms fields;
+      for (const auto item : items) fields.push_back(make(item));
+      return Atom::Tuple(std::move(fields));
+    };
+    switch (attribute.type()) {
+      case kFloat:
+        return Atom::Float(attribute.f());
+      case kInt:
+        return Atom::Scalar(attribute.i());
+      case kString:
+        return holds_data && attribute.name().ends_with("_string")
+                   ? strings_->Add({attribute.s()}, {})
+                   : Atom::String(attribute.s());
+      case kTensor:
+        return ReadTensor(attribute.t(), "", external_, narrow_tensors_, *strings_);
+      case kFloats:
+        return list(DType::kFloat32, attribute.floats(), Atom::Float);
+      case kInts:
+        return list(DType::kInt64, attribute.ints(), Atom::Scalar);
+      case kStrings: {
+        const std::vector<std::string> texts(attribute.strings().begin(),
+                                             attribute.strings().end());
+        if (holds_data) return strings_->Add(texts, {std::ssize(texts)}, attribute.name());
+        Atoms fields;
+        for (const std::string& text : texts) fields.push_back(Atom::String(text));
+        return Atom::Tuple(std::move(fields));
+      }
+      default:
+        return {};
+    }
+  }
+
   Attributes Read(google::protobuf::RepeatedPtrField<file::Attribute>& stored, const char* kind,
-                  const std::string& owner) {
+                  const std::string& owner, bool holds_data = false) {
     Attributes attributes;
     for (file::Attribute& entry : stored) {
       problems_.Attempt(kind, owner, [&] {
         Attribute attribute = {.reference = entry.ref_attr_name()};
         if (attribute.reference.empty())
-          attribute.value = ReadValue(entry, external_, narrow_tensors_);
+          attribute.value =
+              ReadValue(entry, holds_data || entry.name().starts_with("value_string"));
+        if (entry.has_tp()) attribute.type = ReadOutline(entry.tp());
         if (entry.type() == kGraph && entry.has_g())
           attribute.graph = std::make_shared<Graph>(Read(*entry.mutable_g()));
         if (!attributes.emplace(entry.name(), std::move(attribute)).second)
@@ -279,51 +182,17 @@ class GraphReader {
             .type = TypeName(stored.domain(), stored.op_type(), stored.overload()),
             .inputs = {stored.input().begin(), stored.input().end()},
             .outputs = {stored.output().begin(), stored.output().end()},
-            .attributes = Read(*stored.mutable_attribute(), "node", name)};
+            .attributes =
+                Read(*stored.mutable_attribute(), "node", name, stored.domain() == "ai.onnx.ml")};
   }
 
   std::map<std::string, Value> replacements_;
   std::set<std::string> initializer_names_;
   NarrowTensors narrow_tensors_;
+  std::shared_ptr<Strings> strings_ = std::make_shared<Strings>();
   const ExternalData& external_;
   Problems& problems_;
 };
-
-// Some exporters write these for any size that they do not know.
-bool IsLabel(const std::string& text) {
-  return !text.empty() && text != "?" && text != "None" && text != "-1";
-}
-
-Atom ReadInput(const file::ValueInfo& input, std::map<std::string, Expr>& labels) {
-  if (!input.type().has_tensor_type()) Fail("inputs other than dense tensors are not supported");
-  const file::TensorType& type = input.type().tensor_type();
-  if (!type.has_shape()) Fail("an input of unknown rank is not supported; give it a shape");
-  if (type.shape().dim_size() > kMaxRank) Fail("ranks above ", kMaxRank, " are not supported");
-  Exprs shape;
-  for (const file::Dimension& dimension : type.shape().dim()) {
-    const std::string& label = dimension.dim_param();
-    if (IsLabel(label)) {
-      shape.push_back(labels.try_emplace(label, Symbol(label)).first->second);
-    } else if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
-      shape.emplace_back(dimension.dim_value());
-    } else {
-      shape.push_back(Symbol(absl::StrCat(input.name(), "_dim", shape.size())));
-    }
-  }
-  return Atom::Variable(input.name(), Type::Tensor(DTypeFromCode(type.elem_type()), shape));
-}
-
-// It takes the dtype and the rank of its default, and the sizes that the input declares too.
-Atom ReadOptionalInput(const file::ValueInfo& input, const Atom& weight) {
-  const auto& declared = input.type().tensor_type().shape().dim();
-  Exprs shape = weight.shape();
-  for (int axis = 0; axis < weight.rank(); ++axis) {
-    const bool is_fixed = axis < declared.size() && declared[axis].has_dim_value() &&
-                          shape[axis].IsLiteral(declared[axis].dim_value());
-    if (!is_fixed) shape[axis] = Symbol(absl::StrCat(input.name(), "_dim", axis));
-  }
-  return Atom::Variable(input.name(), Type::Tensor(weight.dtype(), std::move(shape)));
-}
 
 file::Model Parse(std::string_view bytes) {
   if (bytes.size() > std::numeric_limits<int>::max()) {
@@ -364,22 +233,13 @@ void ForEachTensor(const file::Model& model, TensorVisitor visit) {
 
 }  // namespace
 
-DType DTypeFromCode(int64_t code) {
-  for (const auto& [known, dtype] : kDTypeCodes) {
-    if (known == code) return dtype;
-  }
-  Fail("the element type ", code == kStringCode ? "string" : absl::StrCat("number ", code),
-       FindNarrowType(code) != nullptr ? " is supported only in weights, casts and quantisation"
-                                       : " is not supported");
-}
-
 Model ReadModel(std::string_view bytes, const ExternalData& external,
                 const std::vector<Weight>& replacements, Problems& problems) {
   file::Model stored = Parse(bytes);
   const std::optional<int64_t> opset = DefaultOpset(stored.opset_import());
   // Operator sets come after the graph, so a file that was cut short can lack only them.
-  if (!opset && stored.functions().empty()) {
-    Fail("the ONNX model names no version of the default operator set; is the file truncated?");
+  if (stored.opset_import().empty() && stored.functions().empty()) {
+    Fail("the ONNX model names no operator set; is the file truncated?");
   }
   GraphReader reader(external, replacements, problems);
   Model model = {.opset = opset.value_or(1), .graph = reader.Read(*stored.mutable_graph())};
@@ -388,21 +248,33 @@ Model ReadModel(std::string_view bytes, const ExternalData& external,
   std::map<std::string, Atom> defaults;
   if (stored.ir_version() >= kFirstVersionWithDefaults) {
     for (const Atom& weight : model.graph.weights) {
-      if (!reader.narrow_tensors().contains(weight)) defaults.emplace(weight.text(), weight);
+      if (!reader.narrow_tensors().contains(weight) &&
+          !reader.strings()->constants().contains(weight))
+        defaults.emplace(weight.text(), weight);
     }
   }
   for (const file::ValueInfo& input : stored.graph().input()) {
     if (const auto weight = defaults.extract(input.name())) {
       model.optional_inputs.push_back(ReadOptionalInput(input, weight.mapped()));
     } else if (names.contains(input.name())) {
-      problems.Attempt("input", input.name(),
-                       [&] { model.inputs.push_back(ReadInput(input, labels)); });
+      problems.Attempt("input", input.name(), [&] { ReadInput(input, labels, model); });
     }
   }
   for (file::Function& function : *stored.mutable_functions()) {
     model.functions.emplace(TypeName(function.domain(), function.name(), function.overload()),
                             reader.Read(function, model.opset));
   }
+  for (const file::ValueInfo& output : stored.graph().output())
+    model.output_labels.push_back(ReadLabels(output));
+  for (const file::Entry& entry : stored.metadata_props())
+    model.metadata[entry.key()] = entry.value();
+  model.about = {{"producer_name", stored.producer_name()},
+                 {"graph_name", stored.graph().name()},
+                 {"domain", stored.domain()},
+                 {"description", stored.doc_string()},
+                 {"graph_description", stored.graph().doc_string()}};
+  if (stored.has_model_version()) model.about["version"] = absl::StrCat(stored.model_version());
+  model.strings = reader.strings();
   model.narrow_tensors = reader.narrow_tensors();
   model.initializer_names = reader.initializer_names();
   for (const auto& [name, tensor] : replacements) {

@@ -16,6 +16,8 @@ struct NarrowType {
   int bits;
   DType dtype;              // What holds its values.
   const char* format = "";  // Of a float.
+
+  bool is_power_of_two() const { return code == 24; }
 };
 
 // Null if the type of that number is not one of these.

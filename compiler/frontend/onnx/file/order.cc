@@ -5,15 +5,10 @@
 #include <set>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 namespace limber::compiler::onnx {
 namespace {
-
-using ValueNames = std::unordered_set<std::string_view>;
-
-ValueNames NamesRead(const Node& node);
 
 // Those that `graph` takes from the graphs around it.
 ValueNames NamesRead(const Graph& graph) {
@@ -27,6 +22,8 @@ ValueNames NamesRead(const Graph& graph) {
   return names;
 }
 
+}  // namespace
+
 ValueNames NamesRead(const Node& node) {
   ValueNames names(node.inputs.begin(), node.inputs.end());
   for (const auto& [name, attribute] : node.attributes) {
@@ -35,8 +32,6 @@ ValueNames NamesRead(const Node& node) {
   names.erase("");
   return names;
 }
-
-}  // namespace
 
 std::vector<Node> InOrderOfUse(std::vector<Node> nodes) {
   std::unordered_map<std::string_view, size_t> producers;

@@ -17,6 +17,13 @@ def finite(logprob: float) -> float:
     return logprob if math.isfinite(logprob) else -9999.0
 
 
+def token_name(entry: Logprob) -> str:
+    """A token that is part of a character is named by its bytes."""
+    if entry.decoded_token.encode() == entry.token_bytes:
+        return entry.decoded_token
+    return "bytes:" + "".join(f"\\x{byte:02x}" for byte in entry.token_bytes)
+
+
 class Reply:
     """The reply to /v1/completions."""
 
@@ -60,10 +67,10 @@ class Reply:
         if output.logprobs is not None:
             chosen = [next(iter(row.values())) for row in output.logprobs]
             logprobs = {
-                "tokens": [entry.decoded_token for entry in chosen],
+                "tokens": [token_name(entry) for entry in chosen],
                 "token_logprobs": [finite(entry.logprob) for entry in chosen],
                 "top_logprobs": [
-                    {entry.decoded_token: finite(entry.logprob) for entry in row.values()}
+                    {token_name(entry): finite(entry.logprob) for entry in reversed(row.values())}
                     for row in output.logprobs
                 ],
             }
@@ -76,11 +83,10 @@ class Reply:
 
 
 def describe_token(entry: Logprob) -> Json:
-    text = entry.decoded_token
     return {
-        "token": text,
+        "token": token_name(entry),
         "logprob": finite(entry.logprob),
-        "bytes": None if "\ufffd" in text else [*text.encode()],
+        "bytes": [*entry.token_bytes],
     }
 
 
@@ -146,5 +152,5 @@ class ChatReply(Reply):
         text = finder.add(part.text)
         rest, calls = finder.finish() if part.finish_reason else ("", [])
         if calls:
-            return {"content": text or None, "tool_calls": tool_calls(calls)}, "tool_calls"
+            return {"content": text + rest or None, "tool_calls": tool_calls(calls)}, "tool_calls"
         return {"content": text + rest}, part.finish_reason

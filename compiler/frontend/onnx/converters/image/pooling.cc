@@ -33,7 +33,10 @@ class Pool {
   }
 
   Tensor Mean(const Tensor& image, bool counts_padding) const {
-    if (counts_padding && rounds_up_) RequireAgreedDivisor(image.builder());
+    // With dilations, the standard counts even the taps that hang over the padding.
+    const auto is_dilated = [](const Window& window) { return window.dilation > 1; };
+    if (counts_padding && rounds_up_ && std::ranges::any_of(sliding_.windows(), is_dilated))
+      return Sum(image) / Product(taps_);
     const Tensor mean = Slide("nn.avg_pool", image, 0, counts_padding);
     if (counts_padding || !sliding_.pads_separately()) return mean;
     return mean * Product(taps_) / CountInside(mean);
@@ -57,19 +60,6 @@ class Pool {
   }
 
  private:
-  // What hangs over the padding is not counted. With dilations, though, the standard's tests count
-  // it and ONNX Runtime does not.
-  void RequireAgreedDivisor(Builder& builder) const {
-    const auto is_dilated = [](const Window& window) { return window.dilation > 1; };
-    if (std::ranges::none_of(sliding_.windows(), is_dilated)) return;
-    for (size_t i = 0; i < sizes_.size(); ++i) {
-      builder.Require(Equal(FloorModulo(sliding_.Room(sizes_, i), sliding_.windows()[i].stride), 0),
-                      "with count_include_pad, ceil_mode and dilations, engines disagree on the "
-                      "divisor of a window that hangs over an image of size {0}",
-                      sizes_[i]);
-    }
-  }
-
   Tensor Slide(const char* stem, const Tensor& image, const Expr& fill, bool counts_padding) const {
     Builder& builder = image.builder();
     return {builder, builder.Call(ForRankOf(image, stem),

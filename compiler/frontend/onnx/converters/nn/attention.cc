@@ -89,6 +89,30 @@ Atom ConvertAttention(NodeView& node) {
   return Atom::Tuple(outputs);
 }
 
+// Graphs of the model's own may change the scores, and the weights that come from them.
+Atom FlexAttention(NodeView& node) {
+  const Tensor query = InputOfRank(node, kQuery, 4);
+  const DType dtype = node.HasAttribute("softmax_precision")
+                          ? DTypeFromCode(node.Int("softmax_precision"))
+                          : Widened(query.dtype());
+  const auto operand = [&](int position) {
+    return RepeatHeads(InputOfRank(node, position, 4), query.size(1)).Wide();
+  };
+  const auto modified = [&](const char* graph, const Tensor& x) {
+    if (!node.HasAttribute(graph)) return x;
+    const Atoms results = node.ImportGraph(graph, {x.As(dtype)});
+    if (results.size() != 1) Fail(graph, " must give one value");
+    return Tensor(node.builder(), results[0]).Reshaped(x.shape()).As(x.dtype());
+  };
+  const Tensor products = MatrixProduct(query.Wide(), operand(kKey).Swapped(2, 3));
+  const std::optional<double> scale = OptionalFloat(node, "scale");
+  const Tensor scores =
+      scale ? products * *scale
+            : products / TensorOf(node.builder(), query.size(3), products.dtype()).Apply("sqrt");
+  const Tensor weights = modified("score_mod", scores).Apply("nn.softmax");
+  return MatrixProduct(modified("prob_mod", weights), operand(kValue)).As(query.dtype());
+}
+
 Atom RotaryEmbedding(NodeView& node) {
   const Tensor x = HeadsInput(node, 0, "num_heads");
   const int64_t given_size = CountAttribute(node, "rotary_embedding_dim", 0, 0);
@@ -122,6 +146,7 @@ Atom TensorScatter(NodeView& node) {
 Converters AttentionConverters() {
   return {
       {"Attention", ConvertAttention},
+      {"ai.onnx.preview.FlexAttention", FlexAttention},
       {"RotaryEmbedding", RotaryEmbedding},
       {"TensorScatter", TensorScatter},
   };

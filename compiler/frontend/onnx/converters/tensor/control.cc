@@ -4,7 +4,6 @@
 
 #include "compiler/frontend/common/loops.h"
 #include "compiler/frontend/onnx/converters/converter.h"
-#include "compiler/ir/arith/traverse.h"
 #include "compiler/ops/common/support.h"
 
 namespace limber::compiler::onnx {
@@ -20,25 +19,9 @@ Atoms Joined(Atoms first, const Atoms& second) {
   return first;
 }
 
-// The sizes that both branches are known to give, and new symbols for the rest.
-Type SharedType(Builder& builder, const Atom& a, const Atom& b) {
-  if (a.dtype() != b.dtype() || a.rank() != b.rank()) {
-    Fail("the branches must agree in dtype and rank, but give ", ToString(a.type()), " and ",
-         ToString(b.type()));
-  }
-  const auto is_outside = [&](const Expr& symbol) { return builder.IsDefined(symbol); };
-  Exprs shape = a.shape();
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    const bool is_shared = std::ranges::all_of(FreeVariables(shape[axis]), is_outside) &&
-                           builder.analyzer().CanProveEqual(shape[axis], b.shape()[axis]);
-    if (!is_shared) shape[axis] = builder.NewSymbol("chosen");
-  }
-  return Type::Tensor(a.dtype(), std::move(shape));
-}
-
 Atom If(NodeView& node) {
   Builder& builder = node.builder();
-  const Atom condition = Reshape(builder, node.Input(0), {});
+  const Atom condition = node.ScalarInput(0);
   const std::optional<Exprs> tracked = node.TrackedInput(0);
   // The branch that is never taken need not even make sense for these shapes.
   if (const std::optional<int64_t> known =
@@ -46,39 +29,26 @@ Atom If(NodeView& node) {
     node.Ignore(*known != 0 ? "else_branch" : "then_branch");
     return Atom::Tuple(node.ImportGraph(*known != 0 ? "then_branch" : "else_branch", {}));
   }
-  const auto build = [&](const char* name) {
-    return builder.BuildBlock({}, [&] { return Atom::Tuple(node.ImportGraph(name, {})); });
-  };
-  Block then_block = build("then_branch");
-  Block else_block = build("else_branch");
-  const Atoms then_values = then_block.result.fields();
-  const Atoms else_values = else_block.result.fields();
-  if (then_values.size() != else_values.size())
-    Fail("the branches give different numbers of values");
-  const Atom chosen = builder.If(tracked ? Atom::Scalar(tracked->at(0)) : condition,
-                                 std::move(then_block), std::move(else_block));
-  Atoms results;
-  for (int i = 0; i < std::ssize(then_values); ++i) {
-    results.push_back(builder.MatchCast(builder.Field(chosen, i),
-                                        SharedType(builder, then_values[i], else_values[i])));
-  }
-  return Atom::Tuple(std::move(results));
+  std::vector<Branch> branches;
+  for (const char* name : {"then_branch", "else_branch"})
+    branches.push_back(node.outlines().BuildBranch([&] { return node.ImportGraph(name, {}); }));
+  return Atom::Tuple(node.outlines().Choose({tracked ? Atom::Scalar(tracked->at(0)) : condition},
+                                            std::move(branches)));
 }
 
 Atom Loop(NodeView& node) {
   Builder& builder = node.builder();
   LoopBounds bounds = {.has_condition = node.HasInput(1)};
   if (node.HasInput(0)) bounds.count = node.InputInteger(0);
-  Atoms initial = {bounds.has_condition ? node.Input(1) : Atom::Constant(Boolean(true))};
+  Atoms initial = {bounds.has_condition ? node.ScalarInput(1) : Atom::Constant(Boolean(true))};
   for (int position = 2; position < node.input_count(); ++position)
     initial.push_back(node.Input(position));
-  initial[0] = Reshape(builder, initial[0], {});
   const auto [carried, outputs] =
-      BuildLoop(builder, bounds, initial, [&](const Expr& number, const Atoms& values) {
+      BuildLoop(node.outlines(), bounds, initial, [&](const Expr& number, const Atoms& values) {
         Atoms results = node.ImportGraph(
             "body", Joined({ScalarTensor(builder, number, DType::kInt64)}, values));
         if (results.size() < values.size()) Fail("the body gives fewer values than it carries");
-        results[0] = Reshape(builder, results[0], {});
+        results[0] = node.AsScalar(results[0]);
         return LoopValues{Part(results, 0, values.size()),
                           Part(results, values.size(), results.size())};
       });
@@ -148,6 +118,8 @@ Atom Scan(NodeView& node) {
 
 }  // namespace
 
-Converters ControlConverters() { return {{"If", If}, {"Loop", Loop}, {"Scan", Scan}}; }
+Converters ControlConverters() {
+  return {{"If", If, Takes::kAnything}, {"Loop", Loop, Takes::kAnything}, {"Scan", Scan}};
+}
 
 }  // namespace limber::compiler::onnx

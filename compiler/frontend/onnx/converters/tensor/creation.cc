@@ -25,14 +25,16 @@ Atom FromNumbers(const Atom& given, DType dtype) {
 }
 
 Atom Constant(NodeView& node) {
-  if (const auto tensor = node.FindAttribute("value", Atom::Kind::kConstant)) return *tensor;
+  for (const char* name : {"value", "value_string", "value_strings"}) {
+    if (const auto tensor = node.FindAttribute(name, Atom::Kind::kConstant)) return *tensor;
+  }
   for (const auto& [name, dtype] : {std::pair<std::string, DType>{"value_int", DType::kInt64},
                                     {"value_float", DType::kFloat32}}) {
     std::optional<Atom> given = node.FindAttribute(name, Atom::Kind::kScalar);
     if (!given) given = node.FindAttribute(name + "s", Atom::Kind::kTuple);
     if (given) return FromNumbers(*given, dtype);
   }
-  Fail("only a dense tensor of numbers is supported as the value");
+  Fail("only a dense tensor is supported as the value");
 }
 
 Atom ConstantOfShape(NodeView& node) {

@@ -28,9 +28,14 @@ Atom Mean(NodeView& node) {
 }
 
 Atom CastTo(NodeView& node, const NarrowType* narrow, DType dtype) {
-  node.Ignore("round_mode");  // It concerns only a format that nothing can be rounded to.
+  const int rounding = ChoiceAttribute(node, "round_mode", {"up", "down", "nearest"});
   const bool saturates = node.Flag("saturate", true);
   const Tensor x = TensorInput(node, 0);
+  if (narrow != nullptr && narrow->is_power_of_two()) {
+    // Rounding down keeps the exponent. The others first add to the fraction, which may carry.
+    constexpr double kAdded[] = {0x7fffff, 0, 0x400000};
+    return node.narrow().Converted(x, *narrow, saturates, kAdded[rounding]);
+  }
   if (narrow != nullptr) return node.narrow().Converted(x, *narrow, saturates);
   // A narrow tensor may be held in this very dtype, but the result is an ordinary one.
   return node.narrow().TypeOf(x) != nullptr ? x.Apply("astype", {Atom::OfDType(dtype)})
@@ -38,6 +43,10 @@ Atom CastTo(NodeView& node, const NarrowType* narrow, DType dtype) {
 }
 
 Atom Cast(NodeView& node) {
+  const bool is_text = node.outlines().IsText(node.Input(0));
+  if (is_text != OutlineFromCode(node.Int("to")).is_text)
+    Fail("a cast between strings and numbers is not supported");
+  if (is_text) return node.Input(0);
   const NarrowType* narrow = FindNarrowType(node.Int("to"));
   return CastTo(node, narrow, narrow != nullptr ? narrow->dtype : DTypeFromCode(node.Int("to")));
 }
@@ -123,8 +132,8 @@ Atom Clip(NodeView& node) {
 
 Converters ElementwiseConverters() {
   return {
-      {"Identity", [](NodeView& node) { return node.Input(0); }},
-      {"Cast", Cast},
+      {"Identity", [](NodeView& node) { return node.Input(0); }, Takes::kAnything},
+      {"Cast", Cast, Takes::kText},
       {"CastLike", CastLike},
       {"Add", Direct("add", 2)},
       {"Sub", Direct("subtract", 2)},
@@ -136,7 +145,7 @@ Converters ElementwiseConverters() {
       {"Max", Variadic("maximum")},
       {"Sum", Wide(Variadic("add"))},
       {"Mean", Wide(Mean)},
-      {"Equal", Direct("equal", 2)},
+      {"Equal", Direct("equal", 2), Takes::kText},
       {"Less", Direct("less", 2)},
       {"LessOrEqual", Direct("less_equal", 2)},
       {"Greater", Direct("greater", 2)},
@@ -150,7 +159,7 @@ Converters ElementwiseConverters() {
       {"BitwiseXor", Direct("bitwise_xor", 2)},
       {"BitwiseNot", Direct("bitwise_not", 1)},
       {"BitShift", BitShift},
-      {"Where", Direct("where", 3)},
+      {"Where", Direct("where", 3), Takes::kMovedText},
       {"Clip", Clip},
       {"Neg", Direct("negative", 1)},
       {"Abs", Direct("abs", 1)},

@@ -105,11 +105,11 @@ Atom ReverseSequence(NodeView& node) {
 
 Converters IndexingConverters() {
   return {
-      {"Gather", Gather("take", "axis")},
-      {"GatherElements", Gather("gather_elements", "axis")},
-      {"GatherND", Gather("gather_nd", "batch_dims")},
-      {"Slice", Slice},
-      {"Split", Split},
+      {"Gather", Gather("take", "axis"), Takes::kMovedText},
+      {"GatherElements", Gather("gather_elements", "axis"), Takes::kMovedText},
+      {"GatherND", Gather("gather_nd", "batch_dims"), Takes::kMovedText},
+      {"Slice", Slice, Takes::kMovedText},
+      {"Split", Split, Takes::kMovedText},
       {"Trilu", Trilu},
       {"ReverseSequence", ReverseSequence},
   };

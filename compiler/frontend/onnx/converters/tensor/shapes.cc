@@ -8,6 +8,7 @@
 #include "compiler/ops/common/broadcast.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/tensor/reshape.h"
+#include "vm/format/builtin_names.h"
 
 namespace limber::compiler::onnx {
 namespace {
@@ -90,6 +91,45 @@ Atom Flatten(NodeView& node) {
   return AsMatrix(node.builder(), x, axis == x.rank() ? x.rank() : NormalizeAxis(axis, x.rank()));
 }
 
+// `shape` without its sizes of 1, of which there are `count`.
+Exprs WithoutOnes(const Exprs& shape, int count) {
+  Exprs kept(shape.begin(), shape.end() - count);
+  Expr ones_before = 0;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    for (int place = std::max(axis - count, 0); place < std::min<int64_t>(axis, std::ssize(kept));
+         ++place)
+      kept[place] = Select(And(NotEqual(shape[axis], 1), Equal(ones_before, axis - place)),
+                           shape[axis], kept[place]);
+    ones_before = ones_before + Select(Equal(shape[axis], 1), 1, 0);
+  }
+  return kept;
+}
+
+// The rank of the result depends on how many dynamic sizes turn out to be 1.
+Atom SqueezeAll(NodeView& node) {
+  Builder& builder = node.builder();
+  const Atom x = node.Call("squeeze", {node.Input(0)});
+  Expr ones = 0;
+  int most = 0;
+  for (const Expr& size : x.shape()) {
+    if (builder.analyzer().CanProve(NotEqual(size, 1))) continue;
+    ones = ones + Select(Equal(size, 1), 1, 0);
+    ++most;
+  }
+  if (most == 0) return x;
+  Atoms conditions;
+  std::vector<Branch> branches;
+  for (int count = 0; count <= most; ++count) {
+    conditions.push_back(Atom::Scalar(Equal(ones, count)));
+    branches.push_back(node.outlines().BuildBranch([&]() -> Atoms {
+      const Exprs shape = builder.analyzer().Simplify(WithoutOnes(x.shape(), count));
+      return {CallBuiltin(builder, builtin_name::kReshape, {x, Atom::Shape(shape)},
+                          Type::Tensor(x.dtype(), shape))};
+    }));
+  }
+  return node.outlines().Choose(conditions, std::move(branches))[0];
+}
+
 Atom Squeeze(NodeView& node) {
   const Atom& x = node.Input(0);
   if (const std::optional<Exprs> given = node.Integers("axes", 13, 1); given && !given->empty()) {
@@ -101,13 +141,7 @@ Atom Squeeze(NodeView& node) {
     }
     return Reshape(node.builder(), x, axes.RemovedFrom(x.shape()));
   }
-  for (const Expr& size : x.shape()) {
-    if (size.AsInteger()) continue;
-    node.builder().Require(NotEqual(size, 1),
-                           "a Squeeze with no axes met a dynamic size of 1, which would change the "
-                           "rank of its result");
-  }
-  return node.Call("squeeze", {x});
+  return SqueezeAll(node);
 }
 
 Atom Unsqueeze(NodeView& node) {
@@ -146,11 +180,13 @@ Atom Tile(NodeView& node) {
 }  // namespace
 
 Converters ShapeConverters() {
+  constexpr Takes kMoves = Takes::kMovedText;
   return {
-      {"Shape", Shape},         {"Size", Size},       {"Reshape", ConvertReshape},
-      {"Flatten", Flatten},     {"Squeeze", Squeeze}, {"Unsqueeze", Unsqueeze},
-      {"Transpose", Transpose}, {"Concat", Concat},   {"Expand", Expand},
-      {"Tile", Tile},
+      {"Shape", Shape, Takes::kText},      {"Size", Size, Takes::kText},
+      {"Reshape", ConvertReshape, kMoves}, {"Flatten", Flatten, kMoves},
+      {"Squeeze", Squeeze, kMoves},        {"Unsqueeze", Unsqueeze, kMoves},
+      {"Transpose", Transpose, kMoves},    {"Concat", Concat, kMoves},
+      {"Expand", Expand, kMoves},          {"Tile", Tile, kMoves},
   };
 }
 

@@ -1,7 +1,7 @@
 // ONNX's operators that put elements in or around a tensor.
 
 #include "compiler/frontend/onnx/converters/axes.h"
-#include "compiler/frontend/onnx/converters/converter.h"
+#include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
 #include "vm/base/elements.h"
@@ -9,23 +9,50 @@
 namespace limber::compiler::onnx {
 namespace {
 
-using Scatter = Atom (*)(NodeView&, const Atom& reduction);
+// It writes `updates` into `data`, at the node's indices.
+using Scatter = Tensor (*)(NodeView&, const Tensor& data, const Tensor& updates,
+                           const std::string& reduction);
 
-Atom ScatterElements(NodeView& node, const Atom& reduction) {
-  return node.Call("scatter_elements", {node.Input(0), node.Input(1), node.Input(2),
-                                        Atom::Scalar(node.Int("axis", 0)), reduction});
+Tensor ScatterElements(NodeView& node, const Tensor& data, const Tensor& updates,
+                       const std::string& reduction) {
+  return data.Apply("scatter_elements", {node.Input(1), updates, Atom::Scalar(node.Int("axis", 0)),
+                                         Atom::String(reduction)});
 }
 
-Atom ScatterNd(NodeView& node, const Atom& reduction) {
-  return node.Call("scatter_nd", {node.Input(0), node.Input(1), node.Input(2), reduction});
+Tensor ScatterNd(NodeView& node, const Tensor& data, const Tensor& updates,
+                 const std::string& reduction) {
+  return data.Apply("scatter_nd", {node.Input(1), updates, Atom::String(reduction)});
+}
+
+// Of each element and all its updates. No sum can overflow, since each term is divided first.
+Tensor ScatterMean(NodeView& node, Scatter scatter) {
+  const DType dtype = node.Input(0).dtype();
+  if (dtype == DType::kBool) Fail("bools have no mean");
+  const DType wide = IsFloat(dtype)            ? DType::kFloat64
+                     : dtype == DType::kUInt64 ? dtype
+                                               : DType::kInt64;
+  const Tensor data = TensorInput(node, 0).As(wide);
+  const Tensor updates = TensorInput(node, 2).As(wide);
+  const Tensor counts = scatter(node, data.Filled(1), updates.Filled(1), "add");
+  const Tensor divisors =
+      counts.Apply(scatter == ScatterNd ? "gather_nd" : "gather_elements",
+                   {node.Input(1), Atom::Scalar(scatter == ScatterNd ? 0 : node.Int("axis", 0)),
+                    Atom::String("from_end")});
+  const auto total = [&](const char* division) {
+    return scatter(node, data.With(division, counts), updates.With(division, divisors), "add");
+  };
+  return (IsFloat(dtype) ? total("divide") : total("floor_divide") + total("floor_mod") / counts)
+      .As(dtype);
 }
 
 Convert WithReduction(Scatter scatter) {
-  return [=](NodeView& node) {
+  return [=](NodeView& node) -> Atom {
     const std::string name = node.String("reduction", "none");
-    Choice(Atom::String(name), "reduction", {"none", "add", "mul", "min", "max"});
-    const Convert convert = [&](NodeView& view) {
-      return scatter(view, Atom::String(name == "none" ? "update" : name));
+    Choice(Atom::String(name), "reduction", {"none", "add", "mul", "min", "max", "mean"});
+    if (name == "mean") return ScatterMean(node, scatter);
+    const Convert convert = [&](NodeView& view) -> Atom {
+      return scatter(view, TensorInput(view, 0), TensorInput(view, 2),
+                     name == "none" ? "update" : name);
     };
     return name == "add" || name == "mul" ? Wide(convert)(node) : convert(node);
   };

@@ -1,0 +1,1 @@
+"""The parts of ONNX Runtime's tools that libraries need to run a model, for when it is absent."""

@@ -15,6 +15,7 @@
 #include "compiler/frontend/checkpoints/file/checkpoint.h"
 #include "compiler/frontend/checkpoints/importer.h"
 #include "compiler/frontend/onnx/file/model.h"
+#include "compiler/frontend/onnx/file/skeleton.h"
 #include "compiler/frontend/onnx/importer.h"
 #include "compiler/frontend/script/parser.h"
 #include "compiler/ir/arith/traverse.h"
@@ -29,7 +30,6 @@
 #include "limber/output_file.h"
 #include "vm/base/errors.h"
 #include "vm/base/file.h"
-#include "vm/load/native_code.h"
 
 namespace limber::compiler {
 namespace {
@@ -159,7 +159,7 @@ bool IsOnnx(const Source& source) {
 }
 
 onnx::ExternalData ExternalDataOf(const Source& source) {
-  return onnx::ExternalData(source.name == kOnnxBytes ? std::nullopt : std::optional(source.name));
+  return source.file ? onnx::ExternalData(source.name, *source.file) : onnx::ExternalData();
 }
 
 bool HasDotProducts(const Program& program) {
@@ -266,10 +266,9 @@ class Compilation {
       }
     } else if (!program_.kernels.empty()) {
       DeviceSource device_source(checks);
-      std::string bitcode = GenerateBitcode(program_.kernels.items(), checks, &device_source);
+      executable.code =
+          GenerateCode(program_.kernels.items(), executable.target, checks, &device_source);
       LIMBER_ASSIGN_OR_RETURN(executable.device_code, device_source.Finish(target_.device()));
-      LIMBER_ASSIGN_OR_RETURN(std::string object, vm::CompileBitcode(bitcode, executable.target));
-      executable.code.push_back({std::move(object), std::move(bitcode)});
     }
     for (const auto& [message, location] : checks.entries()) {
       executable.checks.push_back({.message = message});
@@ -286,6 +285,7 @@ class Compilation {
   Program program_;
   std::optional<Signature> signature_;  // Of a model's one function.
   int steps_ = 0;
+  Analyzer lasting_;  // While it lives, what one pass has simplified is known to the next.
 };
 
 template <typename Work>
@@ -339,8 +339,17 @@ absl::StatusOr<Compiled> Compile(Source source, const CompileOptions& options) {
 
 absl::StatusOr<Source> ReadSource(const std::string& path) {
   if (checkpoints::IsCheckpoint(path)) return Source{.name = path, .is_checkpoint = true};
-  LIMBER_ASSIGN_OR_RETURN(std::string bytes, vm::ReadFile(path));
-  return Source{path, std::move(bytes)};
+  Source source = {path};
+  if (!IsOnnx(source)) {
+    LIMBER_ASSIGN_OR_RETURN(source.bytes, vm::ReadFile(path));
+    return source;
+  }
+  LIMBER_ASSIGN_OR_RETURN(vm::InputFile file, vm::InputFile::Open(path));
+  source.file = std::make_shared<const vm::InputFile>(std::move(file));
+  return CatchingErrors(source, [&]() -> absl::StatusOr<Source> {
+    source.bytes = onnx::ReadSkeleton(*source.file);
+    return std::move(source);
+  });
 }
 
 absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path) {

@@ -4,12 +4,14 @@
 #ifndef LIMBER_COMPILER_PIPELINE_H_
 #define LIMBER_COMPILER_PIPELINE_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "limber/compile_options.h"
+#include "vm/base/file.h"
 #include "vm/format/executable.h"
 #include "vm/format/kernel_abi.h"
 
@@ -24,6 +26,7 @@ struct Source {
   // script.
   std::string bytes;
   bool is_checkpoint = false;  // Then `name` is its path, and it has no bytes.
+  std::shared_ptr<const vm::InputFile> file = nullptr;  // An ONNX model's. It has the weights.
 };
 
 absl::StatusOr<Source> ReadSource(const std::string& path);

@@ -76,9 +76,8 @@ vm::KernelFunction ConstantEvaluator::Compiled(const PrimFunc& kernel) {
   const absl::StatusOr<vm::Target> host = vm::FindTarget("native");
   if (!host.ok()) return nullptr;
   CheckTable checks;
-  const auto object = vm::CompileBitcode(GenerateBitcode({kernel}, checks), *host);
-  if (!object.ok()) return nullptr;
-  absl::StatusOr<vm::LoadedCode> code = vm::LoadedCode::Load(*object);
+  absl::StatusOr<vm::LoadedCode> code =
+      vm::LoadedCode::Load(GenerateCode({kernel}, *host, checks)[0].object);
   if (!code.ok()) return nullptr;
   return code_.emplace_back(*std::move(code))
       .Find(vm::SymbolOfKernel(kernel.name))

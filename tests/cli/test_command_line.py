@@ -230,7 +230,7 @@ def test_wrong_inputs(inputs, phrases):
     ("line", "phrases"),
     [
         ("run absent.py", ["absent.py", "No such file"]),
-        ("run .", ["not a regular file"]),
+        ("run .", ["folder", "config.json"]),
         ("run model.lmb --function third", ["third", "main, echo"]),
         ("run model.lmb --reference", ["--reference", "compiled module"]),
         ("run model.lmb --function nested --input p.1.0=200", ["p.1.0", "200", "int8"]),

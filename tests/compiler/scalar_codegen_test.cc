@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <map>
 #include <random>
 #include <vector>
 
@@ -62,13 +63,17 @@ class Harness {
   }
 
   void Compare() {
-    const auto object =
-        vm::CompileBitcode(GenerateBitcode(kernels_, checks_), vm::FindTarget("native").value());
-    ASSERT_TRUE(object.ok()) << object.status();
-    const auto code = vm::LoadedCode::Load(*object);
-    ASSERT_TRUE(code.ok()) << code.status();
+    std::map<std::string, vm::KernelFunction> functions;
+    std::vector<vm::LoadedCode> code;
+    for (const vm::CodeUnit& unit : GenerateCode(kernels_, *vm::FindTarget("native"), checks_)) {
+      code.push_back(vm::LoadedCode::Load(unit.object).value());
+      for (const PrimFunc& kernel : kernels_) {
+        if (const auto found = code.back().Find(vm::SymbolOfKernel(kernel.name)); found.ok())
+          functions[kernel.name] = *found;
+      }
+    }
     for (size_t i = 0; i < kernels_.size(); ++i) {
-      Compare(exprs_[i], {code->Find(vm::SymbolOfKernel(kernels_[i].name)).value(), nullptr},
+      Compare(exprs_[i], {functions.at(kernels_[i].name), nullptr},
               InterpretedKernel(kernels_[i], checks_));
     }
   }

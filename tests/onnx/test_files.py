@@ -96,16 +96,18 @@ def test_every_truncation_is_refused(tmp_path):
 def test_everything_unsupported_is_listed_at_once(tmp_path):
     nodes = [
         helper.make_node("Relu", ["x"], ["a"], "rectifier", leak=0.5),
-        helper.make_node("SequenceAt", ["a"], ["b"], "picker"),
+        helper.make_node("StringSplit", ["a"], ["b"], "picker"),
         helper.make_node("Add", ["b", "b"], ["c"], "innocent"),
         helper.make_node("Relu", ["c"], ["y"], "imitation", domain="example"),
         helper.make_node("Unsqueeze", ["x", "axes"], ["d"], "widener"),
     ]
     axes = helper.make_tensor_value_info("axes", TensorProto.INT64, ["count"])
-    message = refusal(tmp_path, make_model(nodes, [vector("x"), axes, vector("words", 8)]))
-    for words in ["leak", "rectifier", "SequenceAt", "picker", "example.Relu", "imitation"]:
+    message = refusal(
+        tmp_path, make_model(nodes, [vector("x"), axes, vector("waves", TensorProto.COMPLEX64)])
+    )
+    for words in ["leak", "rectifier", "StringSplit", "picker", "example.Relu", "imitation"]:
         assert words in message
-    for words in ["widener", "run time", "words", "string", "local function", "in place of lists"]:
+    for words in ["widener", "run time", "waves", "element type", "local function"]:
         assert words in message
     assert "innocent" not in message
 

@@ -113,13 +113,13 @@ def test_an_initializer_that_decides_a_rank_leaves_the_others_overridable(tmp_pa
     assert "no parameter 'target'" in run_error(path, feed, tmp_path)
 
 
-def test_a_label_that_decides_a_rank_leaves_the_others_free(tmp_path):
+def test_a_label_may_decide_a_rank(tmp_path):
     body = """first = Size(a) second = Size(b) same = Equal(first, second) out_sum = Add(c, d)
         out = If<then_branch = yes () => (float[?] t) { t = Neg(a) },
                  else_branch = no () => (float[?, ?] e) { e = Unsqueeze(a, [0]) }>(same)"""
     graph = Graph(tmp_path, "float[n] a, float[n] b, float[k] c, float[k] d", body)
     graph.agrees(floats(2), floats(2), floats(1), floats(3))
-    assert "n is 2" in graph.error(floats(2), floats(4), floats(3), floats(3))
+    graph.agrees(floats(2), floats(4), floats(3), floats(3))
 
 
 def test_params_reach_an_initializer_in_a_branch(tmp_path):

@@ -147,7 +147,7 @@ def test_random_values_have_their_distributions(tmp_path):
         ("Attention(#1.0, x, x)", "must have rank 4"),
         ("SoftmaxCrossEntropyLoss(#1.0, #1)", "out of range"),
         ("DFT(x)", "not 1 or 2"),
-        ('DequantizePacked<format = "gguf:iq1_s", shape = [256]>(x)', "uint8"),
+        ('DequantizePacked<format = "gguf:iq1_s", shape = [256]>(x)', "not supported"),
     ],
 )
 def test_malformed_nodes_are_refused(tmp_path, body, message):

@@ -286,7 +286,7 @@ def test_a_label_may_be_any_text(tmp_path):
     assert "past + new" in graph.error(floats(3), floats(2))
 
 
-def test_squeeze_without_axes_refuses_to_guess_the_rank(tmp_path):
+def test_squeeze_without_axes_finds_the_rank_at_run_time(tmp_path):
     graph = Graph(tmp_path, "float[1, n] x", "out = Squeeze(x)")
     graph.agrees(floats(1, 4))
-    assert "Squeeze" in graph.error(floats(1, 1))
+    graph.agrees(floats(1, 1))

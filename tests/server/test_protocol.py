@@ -134,7 +134,7 @@ BAD = {
     "huge": (changed(shape=[2**40, 3]), "has 3298534883328 elements, but 6 were sent"),
     "overflow": (changed(shape=[2**62, 2**62]), "overflows"),
     "dtype": (changed(datatype="FP64"), "must be FP32, but is FP64"),
-    "bytes dtype": (changed(datatype="BYTES"), "'BYTES' is not supported"),
+    "bytes dtype": (changed(datatype="BYTES"), "not a string"),
     "fraction": (changed(datatype="INT8", data=[0.5] * 6), "0.5 does not fit in INT8"),
     "range": (changed(datatype="UINT64", data=[-1] * 6), "-1 does not fit in UINT64"),
     "integer NaN": (changed(datatype="INT8", data=[np.nan] * 6), "nan does not fit in INT8"),

@@ -2,6 +2,9 @@
 // where that hierarchy can be read. A container often mounts only its own part of one.
 #include "vm/base/cgroup.h"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -116,6 +119,15 @@ CgroupLimits ReadCgroupLimits(const std::string& root) {
     limits.processors = std::min(limits.processors, ProcessorLimit(folder));
   }
   return limits;
+}
+
+int DefaultThreadCount() {
+  static const int64_t quota = ReadCgroupLimits().processors;
+  cpu_set_t allowed;
+  const int64_t processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                 ? CPU_COUNT(&allowed)
+                                 : sysconf(_SC_NPROCESSORS_ONLN);
+  return static_cast<int>(std::min(processors, quota));
 }
 
 }  // namespace limber::vm

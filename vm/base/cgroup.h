@@ -17,6 +17,9 @@ struct CgroupLimits {
 // `root` is the folder that holds /proc and the cgroup mounts.
 CgroupLimits ReadCgroupLimits(const std::string& root = "/");
 
+// The processors that affinity and the cgroup's quota allow.
+int DefaultThreadCount();
+
 }  // namespace limber::vm
 
 #endif  // LIMBER_VM_BASE_CGROUP_H_

@@ -22,7 +22,8 @@ namespace {
 
 constexpr char kAccessList[] = "system.posix_acl_access";
 constexpr size_t kLargestWrite = 16 << 20;  // An interrupt is noticed between two.
-constexpr int kMostLinks = 40;              // As many as Linux follows.
+constexpr ssize_t kLeastEarlyWrite = 1 << 20;
+constexpr int kMostLinks = 40;  // As many as Linux follows.
 
 absl::Status SystemError(const std::string& path) { return absl::ErrnoToStatus(errno, path); }
 
@@ -86,6 +87,9 @@ absl::Status OutputFile::Write(std::string_view bytes, int64_t offset) {
     const ssize_t written = TEMP_FAILURE_RETRY(
         pwrite(descriptor_, bytes.data(), std::min(bytes.size(), kLargestWrite), offset));
     if (written < 0) return SystemError(path_);
+    // The disk can start now, which shortens the wait in Commit.
+    if (written >= kLeastEarlyWrite)
+      sync_file_range(descriptor_, offset, written, SYNC_FILE_RANGE_WRITE);
     bytes.remove_prefix(written);
     offset += written;
   }

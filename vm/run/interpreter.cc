@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <new>
 
+#include "vm/base/cgroup.h"
 #include "vm/base/errors.h"
 #include "vm/run/outputs.h"
 #include "vm/run/stream.h"

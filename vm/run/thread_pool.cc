@@ -15,7 +15,6 @@
 #include <csignal>
 
 #include "limber/virtual_machine.h"
-#include "vm/base/cgroup.h"
 #include "vm/run/watch.h"
 
 namespace limber::vm {
@@ -284,14 +283,5 @@ int32_t ParallelFor(KernelContext* context, Task task, void* closure, int64_t co
 PoolContext::PoolContext(int threads)
     : KernelContext{.parallel_for = ParallelFor, .poll = Poll},
       threads(std::clamp(threads, 1, kMaxThreads)) {}
-
-int DefaultThreadCount() {
-  static const int64_t quota = ReadCgroupLimits().processors;
-  cpu_set_t allowed;
-  const int64_t processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                                 ? CPU_COUNT(&allowed)
-                                 : sysconf(_SC_NPROCESSORS_ONLN);
-  return static_cast<int>(std::min(processors, quota));
-}
 
 }  // namespace limber::vm

@@ -22,9 +22,6 @@ struct PoolContext : KernelContext {
   Stream* stream = nullptr;  // Where `launch` queues its work.
 };
 
-// The processors that affinity and the cgroup's quota allow.
-int DefaultThreadCount();
-
 }  // namespace limber::vm
 
 #endif  // LIMBER_VM_RUN_THREAD_POOL_H_

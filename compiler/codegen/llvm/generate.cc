@@ -1,9 +1,15 @@
-// Builds and optimises the LLVM module for a set of kernels.
+// Builds an LLVM module for each unit of kernels, and then compiles them all at once.
 
 #include "compiler/codegen/llvm/generate.h"
 
+#include <memory>
+#include <string>
+#include <utility>
+
 #include "compiler/codegen/llvm/emitter.h"
+#include "compiler/codegen/llvm/units.h"
 #include "compiler/ir/interrupt.h"
+#include "compiler/ir/parallel.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Module.h"
@@ -12,6 +18,7 @@
 #include "llvm/Support/raw_ostream.h"
 #include "vm/format/executable.h"
 #include "vm/load/llvm_interrupt.h"
+#include "vm/load/native_code.h"
 
 namespace limber::compiler {
 namespace {
@@ -63,26 +70,45 @@ void Optimize(llvm::Module& module) {
   if (error != nullptr) Fail("internal error: ", llvm::toString(llvm::unwrap(error)));
 }
 
+struct Draft {
+  llvm::LLVMContext context;
+  llvm::Module module{"kernels", context};
+};
+
+vm::CodeUnit Finish(std::unique_ptr<Draft> draft, const vm::Target& target) {
+  std::string bitcode;
+  {
+    vm::InterruptGate gate(draft->module);
+    Optimize(draft->module);
+    StopIfInterrupted();
+    llvm::raw_string_ostream stream(bitcode);
+    llvm::WriteBitcodeToFile(draft->module, stream);
+  }
+  draft.reset();
+  absl::StatusOr<std::string> object = vm::CompileBitcode(bitcode, target);
+  if (!object.ok()) Fail(object.status().message());
+  return {*std::move(object), std::move(bitcode)};
+}
+
 }  // namespace
 
-std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,
-                            DeviceSource* device_source) {
-  llvm::LLVMContext context;
-  llvm::Module module("kernels", context);
-  for (const PrimFunc& kernel : kernels) {
-    if (kernel.is_helper) DeclareHelper(module, kernel);
+std::vector<vm::CodeUnit> GenerateCode(const std::vector<PrimFunc>& kernels,
+                                       const vm::Target& target, CheckTable& checks,
+                                       DeviceSource* device_source) {
+  std::vector<std::unique_ptr<Draft>> drafts;
+  for (const KernelUnit& unit : DivideIntoUnits(kernels)) {
+    llvm::Module& module = drafts.emplace_back(std::make_unique<Draft>())->module;
+    for (const PrimFunc* kernel : unit) {
+      if (kernel->is_helper) DeclareHelper(module, *kernel);
+    }
+    for (const PrimFunc* kernel : unit) {
+      StopIfInterrupted();
+      Locating(kernel->location, [&] { Define(module, *kernel, checks, device_source); });
+    }
   }
-  for (const PrimFunc& kernel : kernels) {
-    StopIfInterrupted();
-    Locating(kernel.location, [&] { Define(module, kernel, checks, device_source); });
-  }
-  vm::InterruptGate gate(module);
-  Optimize(module);
-  StopIfInterrupted();
-  std::string bitcode;
-  llvm::raw_string_ostream stream(bitcode);
-  llvm::WriteBitcodeToFile(module, stream);
-  return bitcode;
+  std::vector<vm::CodeUnit> code(drafts.size());
+  InParallel(code.size(), [&](size_t i) { code[i] = Finish(std::move(drafts[i]), target); });
+  return code;
 }
 
 }  // namespace limber::compiler

@@ -1,21 +1,23 @@
-// Loop IR to LLVM bitcode. The bitcode names no CPU, so the loader can compile it for any.
+// Loop IR to bitcode and machine code. The bitcode names no CPU, so the loader can compile it for
+// any.
 
 #ifndef LIMBER_COMPILER_CODEGEN_LLVM_GENERATE_H_
 #define LIMBER_COMPILER_CODEGEN_LLVM_GENERATE_H_
 
-#include <string>
 #include <vector>
 
 #include "compiler/codegen/device/device_source.h"
 #include "compiler/ir/loop/checks.h"
 #include "compiler/ir/loop/nodes.h"
+#include "vm/format/executable.h"
 
 namespace limber::compiler {
 
-// Optimised bitcode in which each kernel, helpers aside, follows the kernel ABI. Every way in
-// which one can fail is added to `checks`, and the body of every launch to `device_source`.
-std::string GenerateBitcode(const std::vector<PrimFunc>& kernels, CheckTable& checks,
-                            DeviceSource* device_source = nullptr);
+// Code in which each kernel, helpers aside, follows the kernel ABI. Every way in which one can fail
+// is added to `checks`, and the body of every launch to `device_source`.
+std::vector<vm::CodeUnit> GenerateCode(const std::vector<PrimFunc>& kernels,
+                                       const vm::Target& target, CheckTable& checks,
+                                       DeviceSource* device_source = nullptr);
 
 }  // namespace limber::compiler
 

@@ -25,21 +25,11 @@ bool IsFloorDivision(const Expr& expr) {
   return expr.Is(ExprKind::kFloorDivide) || expr.Is(ExprKind::kFloorModulo);
 }
 
-// Whether the value is made from tensor data, and so may have wrapped. Sums and products can be
-// rearranged all the same; comparisons and divisions can't.
-bool MayWrap(const Expr& expr) {
-  bool found = false;
-  Replace(expr, [&](const Expr& node) -> std::optional<Expr> {
-    if (node.Is(ExprKind::kCheckedIndex) || node->dtype == DType::kBool) return node;
-    found = found || node.Is(ExprKind::kLoad) || node.Is(ExprKind::kReduce) || !IsIndex(node);
-    return found ? std::optional(node) : std::nullopt;
-  });
-  return found;
-}
-
+// Where an operand may have wrapped, sums and products can be rearranged all the same. Comparisons
+// and divisions can't.
 bool AreExactIndices(const Exprs& operands) {
   return std::ranges::all_of(operands,
-                             [](const Expr& expr) { return IsIndex(expr) && !MayWrap(expr); });
+                             [](const Expr& expr) { return IsIndex(expr) && !expr->may_wrap; });
 }
 
 Expr Negation(const Expr& condition) {
@@ -84,18 +74,23 @@ class Simplifier {
   // `node`'s operands are already simplified.
   Expr Step(const Expr& node) const {
     if (node->lanes != 1 || node->operands.empty()) return node;
+    if (node.Is(ExprKind::kSelect) || node.Is(ExprKind::kIfThenElse))
+      return node[1] == node[2] ? node[1] : node;
+    if (node->dtype != DType::kBool && !IsIndex(node)) return node;
+    ExprMap<Expr>& steps = *known_.steps_;
+    if (const auto found = steps.find(node); found != steps.end()) return found->second;
+    return steps.emplace(node, FirstStep(node)).first->second;
+  }
+
+ private:
+  Expr FirstStep(const Expr& node) const {
     try {
-      if (node.Is(ExprKind::kSelect) || node.Is(ExprKind::kIfThenElse)) {
-        return node[1] == node[2] ? node[1] : node;
-      }
-      if (node->dtype == DType::kBool) return Condition(node);
-      return IsIndex(node) ? Index(node) : node;
+      return IsIndex(node) ? Index(node) : Condition(node);
     } catch (const Polynomial::TooLarge&) {
       return node;
     }
   }
 
- private:
   bool NonNegative(const Polynomial& value) const {
     return ProveNonNegative(value, known_.extents_, known_.non_negative_);
   }
@@ -165,7 +160,7 @@ class Simplifier {
     const auto count = std::ranges::count_if(factors, IsFloorDivision);
     if (count < 2) return value;
     for (const Expr& factor : factors) {
-      if (!factor.Is(ExprKind::kFloorModulo) || MayWrap(factor)) continue;
+      if (!factor.Is(ExprKind::kFloorModulo) || factor->may_wrap) continue;
       const auto split = value.Along(factor);
       if (!split) continue;
       const Polynomial quotient(Step(FloorDivide(factor[0], factor[1])));
@@ -213,7 +208,14 @@ class Simplifier {
   const Analyzer& known_;
 };
 
+Analyzer::Analyzer() {
+  thread_local std::weak_ptr<ExprMap<Expr>> with_nothing_assumed;
+  steps_ = with_nothing_assumed.lock();
+  if (steps_ == nullptr) with_nothing_assumed = steps_ = std::make_shared<ExprMap<Expr>>();
+}
+
 void Analyzer::AddFact(const Expr& non_negative) {
+  ForgetSteps();
   try {
     non_negative_.push_back(std::make_shared<const Fact>(non_negative, Polynomial(non_negative)));
   } catch (const Polynomial::TooLarge&) {
@@ -235,12 +237,13 @@ void Analyzer::AddEquality(const Expr& zero) {
 }
 
 void Analyzer::BindLoop(const Expr& variable, const Expr& extent) {
-  if (MayWrap(extent)) {
+  if (extent->may_wrap) {
     AddFact(variable);
     return;
   }
   const Expr simplified = Simplify(extent);
   extents_.insert_or_assign(variable, simplified);
+  ForgetSteps();
   if (!simplified.AsInteger()) AddFact(simplified - 1);
 }
 
@@ -253,6 +256,7 @@ void Analyzer::AssumeAsWritten(const Expr& fact) {
   // Memory may have changed by the time that the same load is met again.
   if (Contains(fact, ExprKind::kLoad)) return;
   assumed_ = assumed_.With(fact);
+  ForgetSteps();
   if (fact->operands.size() != 2 || !AreExactIndices(fact->operands)) return;
   const Expr gap = fact[1] - fact[0];
   if (fact.Is(ExprKind::kLess)) AddFact(gap - 1);
@@ -269,7 +273,7 @@ Expr Analyzer::Simplify(const Expr& expr) const {
   const Simplifier simplifier(*this);
   Expr result = Rewrite(expr, [&](const Expr& node) { return simplifier.Step(node); });
   // A term that cancels must not take an error with it.
-  const size_t checks = DataChecks(expr).size();
+  const size_t checks = result == expr ? 0 : DataChecks(expr).size();
   return checks > 0 && DataChecks(result).size() < checks ? expr : result;
 }
 

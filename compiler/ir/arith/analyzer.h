@@ -21,6 +21,8 @@ struct Fact;
 // A value type: copy one to enter a scope. That costs no more as assumptions pile up.
 class Analyzer {
  public:
+  Analyzer();
+
   // From now on 0 <= variable < extent. Bind outer loops first.
   void BindLoop(const Expr& variable, const Expr& extent);
   // From now on `condition` holds.
@@ -49,11 +51,15 @@ class Analyzer {
 
   void AddFact(const Expr& non_negative);
   void AddEquality(const Expr& zero);
+  void ForgetSteps() { steps_ = std::make_shared<ExprMap<Expr>>(); }
 
   ExprMap<Expr> extents_;
   std::vector<std::shared_ptr<const Fact>> non_negative_;  // Only the newest.
   Exprs zeros_;         // The equalities among those facts that relate several variables.
   Conditions assumed_;  // Every assumed condition, simplified.
+  // What each node has simplified to. Copies share it until one of them learns more, and so do all
+  // of a thread's analyzers that know nothing. So an analyzer belongs to one thread.
+  std::shared_ptr<ExprMap<Expr>> steps_;
 };
 
 // With nothing assumed.

@@ -31,13 +31,19 @@ Expr Finish(ExprNode node) {
   };
   node.hash = static_cast<size_t>(node.kind) << 8 | static_cast<size_t>(node.dtype);
   node.depth = 1;
+  node.kinds.reset().set(static_cast<size_t>(node.kind));
+  node.may_wrap = node.kind == ExprKind::kLoad || node.kind == ExprKind::kReduce ||
+                  node.dtype != DType::kInt64 || node.lanes != 1;
   mix(node.integer);
   mix(std::bit_cast<uint64_t>(node.real));
   mix(std::hash<Buffer>()(node.buffer));
   for (const Expr& operand : node.operands) {
     mix(operand->hash);
     node.depth = std::max(node.depth, operand->depth + 1);
+    node.kinds |= operand->kinds;
+    node.may_wrap |= operand->may_wrap;
   }
+  node.may_wrap &= node.kind != ExprKind::kCheckedIndex && node.dtype != DType::kBool;
   if (node.depth > kMaxExprDepth) {
     Fail("an expression is nested more than ", kMaxExprDepth, " deep");
   }
@@ -210,13 +216,13 @@ std::optional<ExprKind> FindExprKind(std::string_view spelling) {
   return found->kind;
 }
 
-Expr Expr::Index(int64_t value) { return Integer(DType::kInt64, value); }
+Expr Expr::Index(int64_t value) { return Finish({.integer = value}); }
 
 std::optional<int64_t> Expr::AsInteger() const {
   return Is(ExprKind::kInteger) ? std::optional(node_->integer) : std::nullopt;
 }
 
-bool operator==(const Expr& a, const Expr& b) {
+bool Expr::AreAlike(const Expr& a, const Expr& b) {
   std::set<std::pair<const ExprNode*, const ExprNode*>> known;
   return Same(a.get(), b.get(), known);
 }
@@ -267,13 +273,13 @@ Expr Load(Buffer buffer, Exprs indices) {
 
 Expr Apply(ExprKind kind, Exprs operands) {
   const ExprKindInfo& info = Describe(kind);
-  const std::string what(info.spelling);
+  const std::string_view what = info.spelling;
   if (std::ssize(operands) != info.operand_count) {
-    Fail(what, " takes ", info.operand_count, " operands, but got ", operands.size());
+    Fail(std::string(what), " takes ", info.operand_count, " operands, but got ", operands.size());
   }
   Unify(operands, what);
   const DType dtype = operands[0]->dtype;
-  if (!Accepts(info.domain, dtype)) Fail(what, " is not defined for ", NameOf(dtype));
+  if (!Accepts(info.domain, dtype)) Fail(std::string(what), " is not defined for ", NameOf(dtype));
   if (std::optional<Expr> folded = Fold(kind, operands)) return *folded;
   const int lanes = operands[0]->lanes;
   return Make(kind, info.domain == Domain::kCompared ? DType::kBool : dtype, lanes,

@@ -8,6 +8,7 @@
 #ifndef LIMBER_COMPILER_IR_ARITH_EXPR_H_
 #define LIMBER_COMPILER_IR_ARITH_EXPR_H_
 
+#include <bitset>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -137,6 +138,7 @@ class Expr {
   friend bool operator==(const Expr& a, const Expr& b);
 
  private:
+  static bool AreAlike(const Expr& a, const Expr& b);
   static Expr Index(int64_t value);
 
   std::shared_ptr<const ExprNode> node_;
@@ -154,9 +156,16 @@ struct ExprNode {
   std::string text;                    // kVariable: its name. kCheckedIndex: what is indexed.
   Buffer buffer;                       // kLoad.
   Exprs operands;
+  // The rest follows from the fields above.
   size_t hash = 0;
   int depth = 1;
+  std::bitset<128> kinds;  // Its own, and those of the nodes below it.
+  bool may_wrap = false;   // Whether it is a number that is made from tensor data.
 };
+
+inline bool operator==(const Expr& a, const Expr& b) {
+  return a.get() == b.get() || (a->hash == b->hash && Expr::AreAlike(a, b));
+}
 
 // Every traversal recurses, so the constructors refuse anything deeper.
 inline constexpr int kMaxExprDepth = 1000;

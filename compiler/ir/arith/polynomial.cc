@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
+#include <compare>
 #include <iterator>
 #include <limits>
 #include <tuple>
@@ -33,24 +33,30 @@ Polynomial Expand(const Expr& expr, int& budget) {
   }
 }
 
-}  // namespace
+std::strong_ordering Compare(const Expr& a, const Expr& b);
 
-bool ComesBefore(const Expr& a, const Expr& b) {
-  if (a == b) return false;
+std::strong_ordering CompareEach(const Exprs& a, const Exprs& b) {
+  return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(), Compare);
+}
+
+std::strong_ordering Compare(const Expr& a, const Expr& b) {
+  if (a == b) return std::strong_ordering::equal;
   const auto key = [](const Expr& expr) {
     const ExprNode& node = *expr.get();
     return std::tuple(node.kind, node.dtype, std::string_view(node.text), node.integer,
                       std::bit_cast<int64_t>(node.real), node.combiner,
                       node.buffer ? std::string_view(node.buffer->name) : std::string_view());
   };
-  if (key(a) != key(b)) return key(a) < key(b);
-  if (a->buffer != b->buffer) return std::less<>()(a->buffer, b->buffer);
-  return std::ranges::lexicographical_compare(a->operands, b->operands, ComesBefore);
+  if (const auto order = key(a) <=> key(b); std::is_neq(order)) return order;
+  return a->buffer != b->buffer ? a->buffer <=> b->buffer : CompareEach(a->operands, b->operands);
 }
 
+}  // namespace
+
+bool ComesBefore(const Expr& a, const Expr& b) { return std::is_lt(Compare(a, b)); }
+
 bool Polynomial::Order::operator()(const Exprs& a, const Exprs& b) const {
-  if (a.size() != b.size()) return a.size() > b.size();
-  return std::ranges::lexicographical_compare(a, b, ComesBefore);
+  return a.size() != b.size() ? a.size() > b.size() : std::is_lt(CompareEach(a, b));
 }
 
 Polynomial::Polynomial(const Expr& expr) {
@@ -66,14 +72,16 @@ Polynomial::Polynomial(const Expr& expr) {
 }
 
 void Polynomial::AddTerm(const Exprs& factors, int64_t coefficient) {
-  int64_t& sum = terms_[factors];
+  if (coefficient == 0) return;
+  const auto term = terms_.try_emplace(factors).first;
+  int64_t& sum = term->second;
   // The lowest integer is refused too, so that every coefficient can be negated.
   if (__builtin_add_overflow(sum, coefficient, &sum) ||
       sum == std::numeric_limits<int64_t>::min() || terms_.size() > kMaxTerms ||
       factors.size() > kMaxDegree) {
     throw TooLarge();
   }
-  if (sum == 0) terms_.erase(factors);
+  if (sum == 0) terms_.erase(term);
 }
 
 std::optional<int64_t> Polynomial::AsConstant() const {
@@ -139,6 +147,11 @@ std::pair<Polynomial, Polynomial> Polynomial::DivideBy(const Polynomial& divisor
 
 Polynomial operator+(Polynomial a, const Polynomial& b) {
   for (const auto& [factors, coefficient] : b.terms_) a.AddTerm(factors, coefficient);
+  return a;
+}
+
+Polynomial operator-(Polynomial a, const Polynomial& b) {
+  for (const auto& [factors, coefficient] : b.terms_) a.AddTerm(factors, -coefficient);
   return a;
 }
 

@@ -39,7 +39,7 @@ class Polynomial {
   std::pair<Polynomial, Polynomial> DivideBy(const Polynomial& divisor) const;
 
   friend Polynomial operator+(Polynomial a, const Polynomial& b);
-  friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
+  friend Polynomial operator-(Polynomial a, const Polynomial& b);
   friend Polynomial operator*(const Polynomial& a, const Polynomial& b);
 
  private:

@@ -35,6 +35,10 @@ double ValueAt(const Expr& expr, double trial) {
   }
 }
 
+bool HasHugeTerm(const Polynomial& value) {
+  return std::ranges::any_of(value.terms(), [](const auto& term) { return term.second >> 61 > 0; });
+}
+
 class Prover {
  public:
   Prover(const ExprMap<Expr>& extents, const KnownFacts& facts)
@@ -104,8 +108,7 @@ class Prover {
   Bounds BoundsOfVariable(const Expr& variable, bool upper) const {
     const auto loop = extents_.find(variable);
     if (loop != extents_.end()) return {.limits = {upper ? loop->second - 1 : 0}};
-    if (upper) return {.limits = {std::numeric_limits<int64_t>::max()}};
-    return variable->is_size ? Bounds{.limits = {0}} : Bounds{};
+    return !upper && variable->is_size ? Bounds{.limits = {0}} : Bounds{};
   }
 
   Bounds BoundsOf(const Expr& factor, bool upper, int depth) {
@@ -163,7 +166,12 @@ class Prover {
         return false;
       }
     };
-    const Bounds bounds = BoundsOf(factor, upper, depth);
+    Bounds bounds = BoundsOf(factor, upper, depth);
+    // With any other slope, this bound would only overflow.
+    if (factor.Is(ExprKind::kVariable) && bounds.limits.empty() && slope.AsConstant() == -1 &&
+        HasHugeTerm(rest)) {
+      bounds.limits = {std::numeric_limits<int64_t>::max()};
+    }
     return (!bounds.cases.empty() && std::ranges::all_of(bounds.cases, works)) ||
            std::ranges::any_of(bounds.limits, works);
   }

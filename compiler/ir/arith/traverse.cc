@@ -5,10 +5,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
 namespace limber::compiler {
 namespace {
 
-void VisitOnce(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit, ExprSet& seen) {
+using Seen = absl::flat_hash_set<Expr, ExprHash>;
+
+bool Search(const Expr& expr, const Expr& part, Seen& seen) {
+  constexpr int kShallow = 4;  // Such a node is quicker to search again than to remember.
+  if (expr->depth <= part->depth) return expr == part;
+  if (expr->depth > kShallow && !seen.insert(expr).second) return false;
+  return std::ranges::any_of(expr->operands,
+                             [&](const Expr& operand) { return Search(operand, part, seen); });
+}
+
+void VisitOnce(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit, Seen& seen) {
   if (!seen.insert(expr).second) return;
   for (const Expr& operand : expr->operands) VisitOnce(operand, visit, seen);
   visit(expr);
@@ -17,7 +30,7 @@ void VisitOnce(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit, Exp
 struct Rewriter {
   absl::FunctionRef<std::optional<Expr>(const Expr&)> before;
   absl::FunctionRef<Expr(const Expr&)> after;
-  ExprMap<Expr> done = {};
+  absl::flat_hash_map<Expr, Expr, ExprHash> done = {};
 
   Expr Run(const Expr& expr) {
     if (const auto found = done.find(expr); found != done.end()) return found->second;
@@ -34,7 +47,7 @@ struct Rewriter {
 }  // namespace
 
 void Visit(const Expr& expr, absl::FunctionRef<void(const Expr&)> visit) {
-  ExprSet seen;
+  Seen seen;
   VisitOnce(expr, visit, seen);
 }
 
@@ -53,16 +66,11 @@ Expr Substitute(const Expr& expr, const ExprMap<Expr>& replacements) {
   });
 }
 
-bool Contains(const Expr& expr, ExprKind kind) {
-  bool found = false;
-  Visit(expr, [&](const Expr& node) { found = found || node.Is(kind); });
-  return found;
-}
+bool Contains(const Expr& expr, ExprKind kind) { return expr->kinds[static_cast<size_t>(kind)]; }
 
 bool Contains(const Expr& expr, const Expr& part) {
-  bool found = false;
-  Visit(expr, [&](const Expr& node) { found = found || node == part; });
-  return found;
+  Seen seen;
+  return Search(expr, part, seen);
 }
 
 Exprs DataChecks(const Expr& expr) {

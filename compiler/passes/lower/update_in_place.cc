@@ -74,6 +74,7 @@ class Updater {
     FindOwners(function.body);
     Atoms live;
     Update(function.body, live);
+    HideOverwritten(function.body);
   }
 
  private:
@@ -130,6 +131,16 @@ class Updater {
                           std::make_move_iterator(reversed.rend()));
   }
 
+  // A debugger would show the result under the operand's name.
+  void HideOverwritten(Block& block) const {
+    for (SourceName& name : block.names) {
+      if (overwritten_.contains(Root(name.value))) name = {name.name, name.location, Atom(), true};
+    }
+    for (Binding& binding : block.bindings) {
+      for (Block& inner : binding.blocks) HideOverwritten(inner);
+    }
+  }
+
   // The call is the last of `reversed`.
   void UpdateCall(std::vector<Binding>& reversed) {
     const Binding call = reversed.back();
@@ -154,6 +165,7 @@ class Updater {
           std::ranges::count(indices, copy->input) > 0)
         continue;
       indices[i] = static_cast<int64_t>(copy->input);
+      overwritten_.insert(Root(operands[copy->input]));
       kernel.body.erase(kernel.body.begin() + static_cast<ptrdiff_t>(copy->statement));
       kernel.parameters[copy->input] = *output;
       kernel.parameters.erase(output);
@@ -181,6 +193,7 @@ class Updater {
   AtomSet shared_;
   AtomMap<Atoms> owned_;  // For each kernel's result, the operands that only this function holds.
   AtomSet live_;
+  AtomSet overwritten_;
   std::map<std::pair<std::string, std::vector<int64_t>>, Atom> made_;
 };
 

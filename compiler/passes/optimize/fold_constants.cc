@@ -8,6 +8,8 @@
 // use has been folded. Only the branches of an `if` keep their operands until it ends, since they
 // often do the same work on the same weights.
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cstring>
 #include <string_view>
@@ -344,8 +346,14 @@ class ConstantPool {
     return first_[constant] = found != alike.end() ? *found : alike.emplace_back(constant);
   }
 
+  struct HashBytes {
+    size_t operator()(std::string_view bytes) const {
+      return XXH3_64bits(bytes.data(), bytes.size());
+    }
+  };
+
   AtomMap<Atom> first_;
-  std::unordered_map<std::string_view, Atoms> by_bytes_;
+  std::unordered_map<std::string_view, Atoms, HashBytes> by_bytes_;
 };
 
 }  // namespace

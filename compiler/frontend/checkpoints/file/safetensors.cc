@@ -99,6 +99,8 @@ std::set<std::string> ReadShardNames(const std::shared_ptr<const vm::InputFile>&
 
 Checkpoint OpenFolder(const std::string& folder, const std::string& named) {
   const fs::path root = folder;
+  if (!fs::exists(root / "config.json"))
+    Fail("the folder has no config.json; for an ONNX or a GGUF model, give the file's own path");
   std::vector<std::string> files;
   const Config config = ReadPart(root / "config.json", files, [](const auto& file) {
     return Config(std::make_shared<nlohmann::json>(ReadJson(*file, 0, file->size())), "")

@@ -30,14 +30,14 @@ std::string ExternalData::PathOf(const ExternalEntries& entries) const {
     Fail("malformed external data: it names no file");
   }
   const std::string& location = found->second;
-  if (!model_path_) {
+  if (model_file_ == nullptr) {
     Fail("the external data ", location, " cannot be found from a model's bytes; give its path");
   }
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.is_absolute() || relative.native() == ".." || relative.native().starts_with("../")) {
     Fail("the external data ", location, " lies outside the model's folder");
   }
-  return fs::absolute(*model_path_).parent_path() / relative;
+  return fs::absolute(model_path_).parent_path() / relative;
 }
 
 ExternalData::Span ExternalData::Find(const ExternalEntries& entries, int64_t bytes) const {
@@ -53,6 +53,12 @@ ExternalData::Span ExternalData::Find(const ExternalEntries& entries, int64_t by
          " bytes, and this tensor needs ", bytes, " from offset ", offset);
   }
   return {*std::move(file), offset};
+}
+
+const vm::InputFile& ExternalData::ModelFile(int64_t bytes) const {
+  if (model_file_ == nullptr || model_file_->size() < bytes)
+    Fail("malformed tensor: its data lies outside the file");
+  return *model_file_;
 }
 
 }  // namespace limber::compiler::onnx

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "compiler/frontend/onnx/file/declarations.h"
 #include "compiler/frontend/onnx/file/order.h"
+#include "compiler/frontend/onnx/file/skeleton.h"
 #include "compiler/frontend/onnx/file/tensors.h"
 #include "limber/value.h"
 
@@ -195,9 +196,7 @@ class GraphReader {
 };
 
 file::Model Parse(std::string_view bytes) {
-  if (bytes.size() > std::numeric_limits<int>::max()) {
-    Fail("an ONNX file cannot exceed 2 GiB; save its weights as external data");
-  }
+  RequireReadableSize(std::ssize(bytes));
   file::Model stored;
   if (!stored.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !stored.has_graph()) {
     Fail("not a valid ONNX model: the file is truncated, corrupt or of another kind");

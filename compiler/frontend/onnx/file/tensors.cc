@@ -20,20 +20,33 @@ constexpr std::pair<int, DType> kDTypeCodes[] = {
 };
 constexpr int kStringCode = 8;
 
+void RequireElementCount(DType dtype, const std::vector<int64_t>& shape, size_t count) {
+  if (const int64_t needed = Stated(dtype, shape).element_count(); needed != count) {
+    Fail("malformed tensor: the shape ", ShapeText(shape), " needs ", needed,
+         " elements, but the file holds ", count);
+  }
+}
+
 Atom ReadElements(const file::Tensor& tensor, DType dtype, const std::vector<int64_t>& shape,
                   const std::string& name, const ExternalData& external) {
-  if (tensor.data_location() == kExternalLocation) {
-    const int64_t bytes = Stated(dtype, shape).byte_size();
-    const auto [input, offset] = external.Find(EntriesOf(tensor), bytes);
+  const auto from_file = [&](const vm::InputFile& input, int64_t offset) {
     Atom constant = NewConstant(dtype, shape, name);
-    const absl::Status status = input.Read(constant.tensor().data(), bytes, offset);
+    const Value& value = constant.tensor();
+    const absl::Status status = input.Read(value.data(), value.byte_size(), offset);
     if (!status.ok()) Fail(status.message());
     return constant;
+  };
+  if (tensor.data_location() == kExternalLocation) {
+    const auto [input, offset] = external.Find(EntriesOf(tensor), Stated(dtype, shape).byte_size());
+    return from_file(input, offset);
   }
-  if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
+  if (const size_t bytes = tensor.has_raw_size() ? tensor.raw_size() : tensor.raw_data().size()) {
     const size_t size = ByteSize(dtype);
-    if (raw.size() % size != 0) Fail("malformed tensor: its data ends within an element");
-    return FromItems(dtype, shape, name, raw.data(), raw.size() / size, size);
+    if (bytes % size != 0) Fail("malformed tensor: its data ends within an element");
+    if (!tensor.has_raw_size())
+      return FromItems(dtype, shape, name, tensor.raw_data().data(), bytes / size, size);
+    RequireElementCount(dtype, shape, bytes / size);
+    return from_file(external.ModelFile(tensor.raw_size()), tensor.raw_offset());
   }
   const auto from = [&](const auto& field) {
     return FromItems(dtype, shape, name, field.data(), field.size(), sizeof(*field.data()));
@@ -78,10 +91,7 @@ Value Stated(DType dtype, const std::vector<int64_t>& shape) {
 
 Atom FromItems(DType dtype, const std::vector<int64_t>& shape, const std::string& name,
                const void* items, size_t count, size_t item_size) {
-  if (const int64_t needed = Stated(dtype, shape).element_count(); needed != count) {
-    Fail("malformed tensor: the shape ", ShapeText(shape), " needs ", needed,
-         " elements, but the file holds ", count);
-  }
+  RequireElementCount(dtype, shape, count);
   Atom constant = NewConstant(dtype, shape, name);
   auto* data = static_cast<char*>(constant.tensor().data());
   const auto* source = static_cast<const char*>(items);

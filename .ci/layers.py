@@ -48,7 +48,7 @@ LAYERS = {
     "compiler/codegen/bytecode": ANALYSES,
     "compiler/codegen/device": ANALYSES,
     "compiler/codegen/llvm": ["compiler/codegen/device", "vm/load", *ANALYSES],
-    "compiler/evaluate": ["compiler/codegen/llvm", "vm/load", *IR],
+    "compiler/evaluate": ["compiler/codegen/llvm", "vm/load", *ANALYSES],
     "compiler/passes/passes.h": IR,
     "compiler/passes/common": ANALYSES,
     "compiler/passes/prepare": PASSES,

@@ -96,7 +96,7 @@ constexpr Pass kPasses[] = {
     {"tabulate", Role::kOptimisation, OnAnyTarget<Tabulate>},
     {"integer-products", Role::kOptimisation, ForTarget<UseIntegerProducts>},
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
-    {"winograd", Role::kOptimisation, OnAnyTarget<UseWinograd>},
+    {"winograd", Role::kOptimisation, ForTarget<UseWinograd>},
     {"choose-layout", Role::kOptimisation, ForTarget<ChooseLayout>},
     {"share-weights", Role::kOptimisation, OnAnyTarget<ShareWeights>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},

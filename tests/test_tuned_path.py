@@ -90,6 +90,7 @@ def test_an_avx512_module_runs_from_its_bitcode(cpu, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "exact", "units"),
     [("exp", np.exp, 3), ("log", np.log, 3), ("tanh", np.tanh, 8)]
+    + [("sin", np.sin, 3), ("cos", np.cos, 3)]
     + [("erf", np.vectorize(math.erf), 5), ("sigmoid", lambda x: 1 / (1 + np.exp(-x)), 4)],
 )
 def test_vector_math_is_accurate(name, exact, units, tmp_path):
@@ -98,6 +99,7 @@ def test_vector_math_is_accurate(name, exact, units, tmp_path):
     with np.errstate(all="ignore"):
         any_bits = generator.integers(0, 2**32, 100_000, "uint32").view("float32")
         edges = [np.linspace(-105, -85, 20_000), np.linspace(87, 90, 20_000)]
+        edges.append(np.arange(-50_000, 50_000) * np.pi / 2)
         x = np.concatenate([special, generator.normal(0, 3, 200_000), any_bits, *edges])
         x = x.astype("float32")
         wanted = exact(x.astype("float64"))
@@ -169,3 +171,77 @@ def main(x: R.Tensor(("n", "h", "v", 64), "float32"), w: R.Tensor((3, 3, 64, 72)
     (got,) = run(module, [x])
     np.testing.assert_allclose(got[:3], wanted[:3], rtol=0, atol=1e-4)
     np.testing.assert_allclose(got[3], wanted[3], rtol=0, atol=3e38 * 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("taps", "dilation", "padding"), [(4, 1, (0, 0)), (5, 3, (6, 1)), (11, 5, (25, 25))]
+)
+def test_winograd_along_a_signal(taps, dilation, padding, tmp_path):
+    text = f"""
+@R.function
+def main(x: R.Tensor(("n", "t", 64), "float32"), w: R.Tensor(({taps}, 64, 72), "float32")):
+    R.func_attr({{"num_input": 1}})
+    return R.nn.conv1d(x, w, padding={padding}, dilation={dilation},
+                       data_layout="NWC", kernel_layout="WIO")
+"""
+    generator = np.random.default_rng(6)
+    w = generator.uniform(-0.1, 0.1, (taps, 64, 72)).astype("float32")
+    np.savez(tmp_path / "weights.npz", w=w)
+    module = compile_text(tmp_path, text, "--params", tmp_path / "weights.npz")
+    assert "transform" in limber("inspect", module, "--bytecode")
+    span = (taps - 1) * dilation + 1
+    for results in [1, 7, 61]:
+        x = generator.uniform(-1, 1, (2, results + span - 1 - sum(padding), 64)).astype("float32")
+        x[1, -1, 3] = np.nan
+        padded = np.pad(x, [(0, 0), padding, (0, 0)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, span, 1)[..., ::dilation]
+        (got,) = run(module, [x])
+        np.testing.assert_allclose(got, np.einsum("ntck,kco->nto", windows, w), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(("taps", "stride", "channels"), [(3, 1, 24), (5, 2, 12), (7, 1, 32)])
+def test_windows_that_slide_in_registers(taps, stride, channels, tmp_path):
+    text = f"""
+@R.function
+def main(x: R.Tensor(("n", "h", "v", {channels}), "float32"),
+         w: R.Tensor(({taps}, {taps}, 1, {channels}), "float32")):
+    y = R.nn.conv2d(x, w, {stride}, {taps // 2}, groups={channels},
+                    data_layout="NHWC", kernel_layout="HWIO")
+    return (R.nn.relu(y), R.nn.max_pool2d(x, {taps}, {stride}, {taps // 2}, layout="NHWC"))
+"""
+    module = compile_text(tmp_path, text)
+    assert (
+        limber("opt", tmp_path / "script.py", "--passes=fuse,legalize,schedule").count(
+            "finished = "
+        )
+        >= 2
+    )
+    generator = np.random.default_rng(7)
+    for size in [(1, 1, 1), (2, 3, 7), (1, 2, 8), (1, 5, 37), (0, 2, 2)]:
+        inputs = [
+            generator.integers(-4, 5, shape).astype("float32")
+            for shape in [(*size, channels), (taps, taps, 1, channels)]
+        ]
+        wanted = run(tmp_path / "script.py", inputs, "--reference")
+        for got, expected in zip(run(module, inputs), wanted, strict=True):
+            np.testing.assert_array_equal(got, expected)
+
+
+def test_kernels_in_several_units_share_helpers_and_checks(tmp_path):
+    steps = "".join(
+        f"    x = R.tanh(R.matmul(x, R.full(({i + 16}, {i + 17}), R.const(0.01)) + R.sum(x)))\n"
+        for i in range(24)
+    )
+    text = f"""
+@R.function
+def main(x: R.Tensor(("n", 16), "float32"), i: R.Tensor((1,), "int64")):
+{steps}    return R.take(x, i, axis=0)
+"""
+    module = compile_text(tmp_path, text)
+    assert module.read_bytes().count(b"\x7fELF") > 1
+    inputs = [np.ones((3, 16), "float32") / 100, np.array([2])]
+    wanted = run(tmp_path / "script.py", inputs, "--reference")
+    np.testing.assert_allclose(run(module, inputs), wanted, rtol=1e-5)
+    assert "out of range" in limber(
+        "run", module, "--input=random:0,16", "--input=random:1", status=1
+    )

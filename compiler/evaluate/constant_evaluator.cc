@@ -3,16 +3,20 @@
 #include "compiler/evaluate/constant_evaluator.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <utility>
 
+#include "compiler/analysis/find_nests.h"
 #include "compiler/codegen/llvm/generate.h"
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ir/interrupt.h"
 #include "compiler/ir/loop/interpreter.h"
 #include "compiler/ir/loop/printer.h"
 #include "compiler/ir/loop/traverse.h"
+#include "compiler/ir/parallel.h"
 #include "limber/value.h"
+#include "vm/base/cgroup.h"
 #include "vm/format/executable.h"
 
 namespace limber::compiler {
@@ -21,6 +25,7 @@ namespace {
 // Work is counted in iterations. Interpreting this many takes about as long as compiling a kernel.
 constexpr double kLargestInterpretedWork = 1 << 16;
 constexpr double kLeastCountedWork = 1 << 8;  // Less is quicker to do than to look up.
+constexpr double kLargestSerialWork = 1 << 18;
 constexpr double kLargestWork = 0x1p32;
 
 // `values` has the scalar parameters, and the last value of each enclosing loop's variable.
@@ -60,8 +65,35 @@ double Work(const Body& body, ExprMap<Expr>& values) {
   return work;
 }
 
+int32_t ShareAmongThreads(vm::KernelContext* context, vm::Task task, void* closure, int64_t count,
+                          int64_t /*cost*/) {
+  const int64_t pieces = std::min<int64_t>(count, vm::DefaultThreadCount());
+  std::atomic<bool> has_failed = false;
+  try {
+    InParallel(pieces, [&](size_t number) {
+      const auto piece = static_cast<int64_t>(number);
+      vm::KernelContext own = *context;
+      if (task(closure, &own, count * piece / pieces, count * (piece + 1) / pieces) !=
+          vm::kKernelOk)
+        has_failed = true;
+    });
+  } catch (...) {  // Nothing can be thrown through a kernel.
+    has_failed = true;
+  }
+  return has_failed ? vm::kCheckFailed : vm::kKernelOk;
+}
+
+// Shares the first loop that has more than one iteration, if it is among the independent `axes`.
+void ShareOuterLoop(Body& body, const Axes& axes) {
+  For* loop = std::get_if<For>(&body.back().node);
+  if (loop == nullptr) return;
+  if (loop->extent.IsLiteral(1)) return ShareOuterLoop(loop->body, axes);
+  if (std::ranges::count(axes, loop->variable, &Axis::variable) > 0)
+    loop->parallel_cost = vm::kSerialCost;
+}
+
 bool Succeeds(vm::KernelFunction function, vm::Slot* slots) {
-  vm::KernelContext context = vm::SerialContext();
+  vm::KernelContext context = {.parallel_for = ShareAmongThreads};
   context.poll = [](vm::KernelContext* /*context*/) {
     return InterruptScope::Check().ok() ? vm::kKernelOk : vm::kInterrupted;
   };
@@ -107,7 +139,12 @@ bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {
     unnamed.name = "fold";
     Uses& uses = kernels_[Print(unnamed)];
     if ((uses.work += work) > kLargestInterpretedWork) {
-      if (uses.function == nullptr) uses.function = Compiled(unnamed);
+      if (uses.function == nullptr) {
+        const std::vector<FoundNest> nests = FindNests(kernel.body);
+        if (work > kLargestSerialWork && nests.size() == 1)
+          ShareOuterLoop(unnamed.body, nests[0].nest.axes);
+        uses.function = Compiled(unnamed);
+      }
       return uses.function != nullptr && Succeeds(uses.function, slots.data() + 1);
     }
   }

@@ -58,7 +58,7 @@ void UseIntegerProducts(Program& program, const vm::Target& target);
 void Tabulate(Program& program);
 
 // Convolutions of 3 x 3 taps become fewer products, of transformed tiles.
-void UseWinograd(Program& program);
+void UseWinograd(Program& program, const vm::Target& target);
 
 // Packs the weights of matrix products and convolutions for the target.
 void ChooseLayout(Program& program, const vm::Target& target);

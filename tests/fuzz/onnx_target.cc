@@ -10,7 +10,7 @@ namespace limber::fuzz {
 Fault FuzzOnnx(std::string_view bytes) {
   compiler::Program program;
   try {
-    program = compiler::ImportOnnx(bytes, compiler::onnx::ExternalData(std::nullopt), {}).program;
+    program = compiler::ImportOnnx(bytes, {}, {}).program;
   } catch (const compiler::CompileError&) {
     return std::nullopt;
   }

@@ -184,3 +184,19 @@ def test_a_terminal_shows_the_progress_of_a_large_model(tmp_path):
     shown = pexpect.spawn(LIMBER, command, cwd=tmp_path, encoding="utf-8").read()
     assert "] read" in shown and "# ] generate-code" in shown and shown.endswith(" \r")
     assert subprocess.run([LIMBER, *command], cwd=tmp_path, capture_output=True).stderr == b""
+
+
+def test_large_weights_are_read_from_their_place_in_the_file(tmp_path):
+    weights = [np.arange(20_000, dtype="float32") * sign for sign in (1, -3)]
+    nodes = [helper.make_node("Sum", ["x", "a", "b"], ["y"])]
+    model = make_model(nodes, [vector("x")])
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, weights, "ab"))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n"
+    whole = model.SerializeToString()
+    path = tmp_path / "model.onnx"
+    path.write_bytes(whole)
+    assert_same(run(path, {"x": np.float32([1])}, tmp_path), [sum(weights) + 1])
+    path.write_bytes(whole[:100_000])
+    assert "truncated" in limber("inspect", path, status=1)
+    model.graph.initializer[1].dims[0] += 1
+    assert "the file holds 20000" in refusal(tmp_path, model)

@@ -15,8 +15,8 @@
 namespace limber::compiler {
 namespace {
 
-// Sizes are in expression nodes. A unit of the least size takes LLVM about a fifth of a second.
-constexpr size_t kLeastUnitSize = 4000;
+// Sizes are in expression nodes. A unit of the least size takes LLVM about a tenth of a second.
+constexpr size_t kLeastUnitSize = 2000;
 constexpr size_t kMostUnits = 16;
 
 using Helpers = std::map<std::string, const PrimFunc*>;

@@ -4,6 +4,7 @@
 #include "compiler/frontend/common/loops.h"
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,15 +19,41 @@ bool Varies(const Outline& tensor) {
   return std::ranges::count(tensor.sizes(), std::optional<Expr>()) > 0;
 }
 
+// Where each step multiplies a slice of a sequence by weights, as a recurrent cell does its input,
+// one product before the loop reads those weights once.
+void HoistProducts(Builder& builder, Block& body) {
+  AtomSet inside(body.parameters.begin(), body.parameters.end());
+  VisitBindings(body, [&](const Binding& binding) { inside.insert(binding.variable); });
+  AtomMap<const Binding*> slices;
+  for (Binding& binding : body.bindings.back().blocks[0].bindings) {
+    const Atoms& arguments = binding.arguments;
+    if (binding.Is("take") && arguments[0].IsVariable() && !inside.contains(arguments[0]) &&
+        arguments[0].type().dimensions && arguments[0].rank() > 1 && arguments[1].rank() == 0 &&
+        arguments[2] == Atom::Scalar(0)) {
+      slices.emplace(binding.variable, &binding);
+    }
+    if (!binding.Is("matmul") || !slices.contains(arguments[0]) || !arguments[1].IsConstant() ||
+        arguments[1].rank() != 2)
+      continue;
+    const Binding& slice = *slices.at(arguments[0]);
+    if (slice.arguments[0].shape().back() != arguments[1].shape()[0]) continue;
+    Binding hoisted = {binding.variable, slice.op, slice.arguments, {}, slice.location};
+    builder.set_location(binding.location);
+    hoisted.arguments[0] = builder.Call("matmul", {slice.arguments[0], arguments[1], arguments[2]});
+    binding = std::move(hoisted);
+  }
+}
+
 class LoopBuilder {
  public:
   LoopBuilder(Outlines& outlines, const LoopBounds& bounds, Atoms initial, LoopStep step)
       : outlines_(outlines),
         bounds_(bounds),
-        initial_(std::move(initial)),
-        carried_count_(initial_.size()),
+        given_(std::move(initial)),
+        initial_(given_),
         step_(step) {
     for (const Atom& value : initial_) {
+      changing_.push_back(changing_.size());
       // What starts empty is meant to grow, and a step may make no sense for the size 0.
       for (auto& [rank, sizes] : carried_.emplace_back(outlines.Of(value)).shapes)
         std::ranges::replace(sizes, std::optional<Expr>(0), std::nullopt);
@@ -68,12 +95,32 @@ class LoopBuilder {
   }
 
   LoopValues EmitStep(const Atoms& parameters) {
-    const auto first = parameters.begin() + 1;
     LoopValues values =
-        step_(parameters[0].scalar(), {first, first + static_cast<ptrdiff_t>(carried_count_)});
-    if (values.carried.size() != carried_count_)
-      Fail("the body carries ", values.carried.size(), " values, not ", carried_count_);
-    return values;
+        step_(parameters[0].scalar(), WithUnchanging(std::span(parameters).subspan(1)));
+    if (values.carried.size() != given_.size())
+      Fail("the body carries ", values.carried.size(), " values, not ", given_.size());
+    Atoms next;
+    for (const size_t position : changing_) next.push_back(values.carried[position]);
+    return {std::move(next), std::move(values.outputs)};
+  }
+
+  Atoms WithUnchanging(std::span<const Atom> changing) const {
+    Atoms all = given_;
+    for (size_t i = 0; i < changing_.size(); ++i) all[changing_[i]] = changing[i];
+    return all;
+  }
+
+  // Some exporters carry even the weights, which must be seen to be constants if they are to be
+  // packed. Returns whether it found any such value.
+  bool DropUnchanging(const Atoms& parameters, const Atoms& next) {
+    const size_t count = changing_.size();
+    for (ptrdiff_t i = std::ssize(next); i-- > (bounds_.has_condition ? 1 : 0);) {
+      if (next[i] != parameters[i + 1]) continue;
+      changing_.erase(changing_.begin() + i);
+      initial_.erase(initial_.begin() + i);
+      carried_.erase(carried_.begin() + i);
+    }
+    return changing_.size() < count;
   }
 
   // Builds a step and throws it away. Returns whether its values fit the outlines so far.
@@ -83,7 +130,7 @@ class LoopBuilder {
     const Atoms parameters = NewParameters();
     builder_.BuildBlock(parameters, [&] {
       values = EmitStep(parameters);
-      for (size_t i = 0; i < carried_count_; ++i)
+      for (size_t i = 0; i < changing_.size(); ++i)
         holds &= !carried_[i].Widen(outlines_.Of(values.carried[i]), builder_.analyzer());
       return Atom();
     });
@@ -93,7 +140,8 @@ class LoopBuilder {
       outputs_.emplace_back(outlines_.Of(output)).ForgetUndefined(builder_);
       if (!outputs_.back().is_tensor()) Fail("what a loop stacks must be a tensor of one rank");
     }
-    return holds;
+    // An output may be one of the values, whose sizes are then better known.
+    return holds && !DropUnchanging(parameters, values.carried);
   }
 
   Atom EmitStepAndRepeat(const Atom& loop, const Atoms& parameters) {
@@ -143,6 +191,8 @@ class LoopBuilder {
       builder_.set_location(location);
       return builder_.If(goes_on, std::move(again), {.result = Atom::Tuple(std::move(last))});
     });
+    HoistProducts(builder_, body);
+    builder_.set_location(location);
     builder_.Emit({loop, FindOperator("function"), {}, {std::move(body)}, location});
     return loop;
   }
@@ -155,7 +205,7 @@ class LoopBuilder {
     for (int i = 0; i < std::ssize(carried_); ++i) {
       values.carried.push_back(outlines_.Cast(builder_.Field(result, i + 1), carried_[i]));
     }
-    size_t last_output = carried_count_;
+    size_t last_output = changing_.size();
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Type step = Varies(outputs_[i]) ? values.carried[last_output++].type()
                                             : outputs_[i].NewType(builder_);
@@ -165,15 +215,16 @@ class LoopBuilder {
                                     Type::Tensor(outputs_[i].dtype, {Simplify(Product(shape))}));
       values.outputs.push_back(outlines_.Set(Reshape(builder_, flat, shape), outputs_[i]));
     }
-    values.carried.resize(carried_count_);
+    values.carried = WithUnchanging(values.carried);
     return values;
   }
 
   Outlines& outlines_;
   Builder& builder_ = outlines_.builder();
   const LoopBounds& bounds_;
+  const Atoms given_;             // The values that `step_` knows of, before the first step.
+  std::vector<size_t> changing_;  // The positions among those of the ones that are carried.
   Atoms initial_;
-  const size_t carried_count_;  // Those that `step_` knows of.
   const LoopStep step_;
   std::vector<Outline> carried_;
   std::vector<Outline> outputs_;

@@ -54,6 +54,7 @@ def fit_erf() -> tuple[Array, Array, float]:
 def main() -> None:
     r = points(-math.log(2) / 2, math.log(2) / 2)
     f = points(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+    a = points(0.01, math.pi / 2)
     fits = {
         "exp(r) = 1 + r * P(r)": fit(r, np.expm1(r) / r, np.abs(r) / np.exp(r), 5, 1),
         "log(1 + f) = f + f^2 * P(f)": fit(
@@ -61,6 +62,7 @@ def main() -> None:
         ),
         "1 / erfc(a) = (1 + a * P(a))^8": fit_erf(),
         "tanh(x) = x * P(x^2) / Q(x^2)": fit_odd(math.tanh, 8.5, 5, 5),
+        "sin(a) = a + a^3 * P(a^2)": fit(a * a, (np.sin(a) - a) / a**3, a**3 / np.sin(a), 4, 1),
     }
     for name, (p, q, error) in fits.items():
         print(f"{name}, relative error {error:.1e}")

@@ -105,6 +105,30 @@ Expr Tanh(const Expr& x) {
   return Within(bounded * above / below, 1);
 }
 
+// sin(x) is ±sin(x - n * pi), and cos(x) is ±sin(x - (n - 1/2) * pi). That difference is taken in
+// float64, where the first part of pi is short enough for its product to be exact.
+Expr Wave(ExprKind kind, const Expr& x) {
+  constexpr double kPiHigh = 0x1.921fb54p1;
+  constexpr double kPiLow = 0x1.10b4611a62633p-29;
+  constexpr double kShifter = 0x1.8p23;
+  const double phase = kind == ExprKind::kCos ? 0.5 : 0;
+  const Expr shifted = Fma(x, Float(std::numbers::inv_pi), Float(phase)) + Float(kShifter);
+  const Expr wide = Cast(DType::kFloat64, x);
+  const Expr turns = Cast(DType::kFloat64, shifted - Float(kShifter + 0) - Float(phase));
+  const Expr a = Cast(DType::kFloat32, wide - turns * Real(DType::kFloat64, kPiHigh) -
+                                           turns * Real(DType::kFloat64, kPiLow));
+  const Expr square = a * a;
+  const Expr sine =
+      a * Fma(square,
+              Horner(square, {-0.166666596, 0.00833306625, -0.000198096029, 2.60578065e-06}),
+              Float(1));
+  const Expr sign = Apply(ExprKind::kShiftLeft, {Reinterpret(DType::kInt32, shifted), 31});
+  const Expr result = Reinterpret(
+      DType::kFloat32, Apply(ExprKind::kXor, {Reinterpret(DType::kInt32, Within(sine, 1)), sign}));
+  return IfThenElse(Less(Apply(ExprKind::kAbs, {x}), Float(0x1p16)), result,
+                    Cast(DType::kFloat32, Apply(kind, {wide})));
+}
+
 }  // namespace
 
 Expr SoftmaxWeight(const Expr& below_greatest) {
@@ -127,6 +151,9 @@ std::optional<Expr> ExpandMath(const Expr& call) {
       return with(Erf);
     case ExprKind::kTanh:
       return with(Tanh);
+    case ExprKind::kSin:
+    case ExprKind::kCos:
+      return Cast(call->dtype, Wave(call->kind, Cast(DType::kFloat32, call[0])));
     default:
       return std::nullopt;
   }

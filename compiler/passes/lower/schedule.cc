@@ -13,6 +13,7 @@
 #include "compiler/schedule/cpu/attention.h"
 #include "compiler/schedule/cpu/contraction.h"
 #include "compiler/schedule/cpu/generic.h"
+#include "compiler/schedule/cpu/window.h"
 #include "compiler/schedule/gpu/schedules.h"
 #include "limber/value.h"
 
@@ -27,6 +28,7 @@ std::optional<Body> ScheduleNests(const Body& body, const vm::Target& target, Pr
     const Nest nest = Flatten(written);
     std::optional<Body> tiled = ScheduleContraction(nest, target, program);
     if (!tiled) tiled = ScheduleAttention(nest, target, program);
+    if (!tiled) tiled = ScheduleWindow(nest, target);
     Append(result,
            Located(location, Guarded(runs, tiled ? *tiled : ScheduleGeneric(nest, target))));
   }

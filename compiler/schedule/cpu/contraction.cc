@@ -18,6 +18,7 @@
 #include "compiler/schedule/cpu/cost.h"
 #include "compiler/schedule/cpu/match_contraction.h"
 #include "compiler/schedule/cpu/microkernel.h"
+#include "compiler/schedule/cpu/rows_kernel.h"
 #include "compiler/schedule/cpu/vectorize.h"
 
 namespace limber::compiler {
@@ -285,10 +286,26 @@ class Driver {
         {product_.rows, Substitute(nest_.target, values), Substitute(nest_.value, values)},
         position);
     const ExprMap<Expr> in_task = {{position, first_row_ + row_}};
-    return VectorizeNest({{{row_, height_}, {lane, Width()}},
-                          Substitute(rest.target, in_task),
-                          Substitute(rest.value, in_task)},
-                         epilogue_lanes_);
+    const Nest nest = {{{row_, height_}, {lane, Width()}},
+                       Substitute(rest.target, in_task),
+                       Substitute(rest.value, in_task)};
+    Body body =
+        VectorizeNest(nest, std::min(InterleavedLanes(nest.value, epilogue_lanes_), tile_.columns));
+    // The rows' pieces lie too far apart for the processor to foresee the next panel's.
+    Body& each_row = std::get<For>(body.back().node).body;
+    const auto fetch_next = [&](const Expr& node) {
+      if (!node.Is(ExprKind::kLoad) || node->buffer == sums_ || !Contains(node, row_) ||
+          Contains(node[0], ExprKind::kLoad) || !DataChecks(node).empty() ||
+          StrideAlong(node[0], lane) != Expr(1))
+        return;
+      for (int next = 0; next < tile_.columns; next += kCacheLine / ByteSize(node->dtype))
+        each_row.push_back({Prefetch{Substitute(node, {{lane, tile_.columns + next}})}});
+    };
+    if (product_.column.extent.AsInteger() > tile_.columns) {
+      fetch_next(nest.target);
+      Visit(nest.value, fetch_next);
+    }
+    return body;
   }
 
   const Nest& nest_;

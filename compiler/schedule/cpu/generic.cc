@@ -153,7 +153,9 @@ class Scheduler {
 }  // namespace
 
 Body ScheduleGeneric(const Nest& nest, const vm::Target& target) {
-  return Scheduler(MergeAxes(nest), LanesFor(nest, target)).Run();
+  const int lanes = LanesFor(nest, target);
+  const bool reduces = Contains(nest.value, ExprKind::kReduce);
+  return Scheduler(MergeAxes(nest), reduces ? lanes : InterleavedLanes(nest.value, lanes)).Run();
 }
 
 }  // namespace limber::compiler

@@ -19,10 +19,16 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns) {
   // Three quarters of the registers hold sums. The rest hold a row of the panel and one factor.
   const int sums = target.vector_registers * 3 / 4;
   int vectors = sums / 6;
-  if (const std::optional<int64_t> total = columns.AsInteger(); total && vectors > 2) {
+  if (const std::optional<int64_t> total = columns.AsInteger()) {
     const int64_t width = int64_t{vectors} * lanes;
     const int64_t padding = (width - *total % width) % width;
-    if (padding >= width / 2 && padding * 8 > *total) vectors /= 2;
+    if (padding >= lanes && padding * 8 > *total) {
+      if (IsFloat(dtype) && *total % (3 * int64_t{lanes}) == 0) {
+        vectors = 3;
+      } else if (vectors > 2 && padding >= width / 2) {
+        vectors /= 2;
+      }
+    }
     if (*total <= lanes) vectors = 1;
   }
   return {dtype, std::min(sums / vectors, kMostRows), vectors * lanes, lanes};

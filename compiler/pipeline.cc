@@ -98,6 +98,7 @@ constexpr Pass kPasses[] = {
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
     {"winograd", Role::kOptimisation, ForTarget<UseWinograd>},
     {"choose-layout", Role::kOptimisation, ForTarget<ChooseLayout>},
+    {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
     {"share-weights", Role::kOptimisation, OnAnyTarget<ShareWeights>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"fuse-attention", Role::kOptimisation, OnAnyTarget<FuseAttention>},

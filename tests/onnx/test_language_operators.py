@@ -99,6 +99,13 @@ def test_a_real_signal_needs_no_last_axis(tmp_path):
     Graph(tmp_path, "float[b, n] x", body).agrees(floats(2, 11))
 
 
+def test_a_negative_real_bin_has_the_phase_pi_however_that_is_computed(tmp_path):
+    graph = Graph(tmp_path, "float[1, n, 1] x", "out = DFT<onesided = 1>(x)", opset=20)
+    (bins,) = run(graph.module, {"x": np.float32([-3, 1, -2, 1]).reshape(1, 4, 1)}, tmp_path)
+    real, imaginary = bins[0, [0, 2]].T
+    assert real.tolist() == [-3, -7] and np.all((imaginary > 0) & (imaginary < 1e-15))
+
+
 @pytest.mark.parametrize("codes", ["bits = 3", "radix = 5, group_size = 27"])
 def test_packing(tmp_path, codes):
     body = f"""out_words = Pack<{codes}, axis = 0>(x)

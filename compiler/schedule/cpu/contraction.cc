@@ -289,22 +289,31 @@ class Driver {
     const Nest nest = {{{row_, height_}, {lane, Width()}},
                        Substitute(rest.target, in_task),
                        Substitute(rest.value, in_task)};
-    Body body =
-        VectorizeNest(nest, std::min(InterleavedLanes(nest.value, epilogue_lanes_), tile_.columns));
-    // The rows' pieces lie too far apart for the processor to foresee the next panel's.
-    Body& each_row = std::get<For>(body.back().node).body;
-    const auto fetch_next = [&](const Expr& node) {
+    // Each step of a long formula would wait for the last, without a second register to work on.
+    const bool is_long = Contains(nest.value, ExprKind::kExp) ||
+                         Contains(nest.value, ExprKind::kErf) ||
+                         Contains(nest.value, ExprKind::kTanh);
+    const bool has_two = tile_.columns % (2 * epilogue_lanes_) == 0;
+    Body body = VectorizeNest(nest, epilogue_lanes_ * (is_long && has_two ? 2 : 1));
+    if (product_.column.extent.AsInteger() > tile_.columns)
+      Append(std::get<For>(body.back().node).body, FetchNextPanel(nest));
+    return body;
+  }
+
+  // The rows lie too far apart for the processor to foresee what the next epilogue will touch.
+  Body FetchNextPanel(const Nest& epilogue) const {
+    const Expr& lane = epilogue.axes.back().variable;
+    Body body;
+    const auto fetch = [&](const Expr& node) {
       if (!node.Is(ExprKind::kLoad) || node->buffer == sums_ || !Contains(node, row_) ||
           Contains(node[0], ExprKind::kLoad) || !DataChecks(node).empty() ||
           StrideAlong(node[0], lane) != Expr(1))
         return;
       for (int next = 0; next < tile_.columns; next += kCacheLine / ByteSize(node->dtype))
-        each_row.push_back({Prefetch{Substitute(node, {{lane, tile_.columns + next}})}});
+        body.push_back({Prefetch{Substitute(node, {{lane, tile_.columns + next}})}});
     };
-    if (product_.column.extent.AsInteger() > tile_.columns) {
-      fetch_next(nest.target);
-      Visit(nest.value, fetch_next);
-    }
+    fetch(epilogue.target);
+    Visit(epilogue.value, fetch);
     return body;
   }
 

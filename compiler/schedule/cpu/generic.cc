@@ -153,9 +153,7 @@ class Scheduler {
 }  // namespace
 
 Body ScheduleGeneric(const Nest& nest, const vm::Target& target) {
-  const int lanes = LanesFor(nest, target);
-  const bool reduces = Contains(nest.value, ExprKind::kReduce);
-  return Scheduler(MergeAxes(nest), reduces ? lanes : InterleavedLanes(nest.value, lanes)).Run();
+  return Scheduler(MergeAxes(nest), LanesFor(nest, target)).Run();
 }
 
 }  // namespace limber::compiler

@@ -4,7 +4,6 @@
 #include "compiler/schedule/cpu/vectorize.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <utility>
 
@@ -113,13 +112,6 @@ int LanesFor(const Nest& nest, const vm::Target& target) {
     if (IsFloat(node->dtype)) widest = std::max(widest, ByteSize(node->dtype));
   });
   return target.vector_bytes / widest;
-}
-
-int InterleavedLanes(const Expr& value, int lanes) {
-  using enum ExprKind;
-  const auto is_called = [&](ExprKind function) { return Contains(value, function); };
-  return std::ranges::any_of(std::array{kExp, kLog, kErf, kTanh, kSin, kCos}, is_called) ? 2 * lanes
-                                                                                         : lanes;
 }
 
 Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lanes) {

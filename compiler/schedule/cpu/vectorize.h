@@ -15,10 +15,6 @@ inline constexpr int kAccumulators = 4;
 // As many lanes as fill a register with the widest data that `nest` computes on.
 int LanesFor(const Nest& nest, const vm::Target& target);
 
-// `lanes`, or twice as many if `value` is a long chain of operations. Each would wait for the last,
-// unless it had another register to work on.
-int InterleavedLanes(const Expr& value, int lanes);
-
 // `expr`, which has flat indices, for `lanes` successive values of `variable` from `first` on.
 Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lanes);
 

@@ -12,6 +12,10 @@ namespace {
 constexpr double kTurn = 2 * std::numbers::pi;
 // A transform's sums cancel, and their rounding errors grow faster than those of an FFT.
 constexpr DType kPrecise = DType::kFloat64;
+// A real signal's first and middle bins are real. A negative one has the phase pi in NumPy and
+// PyTorch, but PyTorch's exported atan2 gives -pi unless the imaginary part is above 0. So those
+// bins are turned that way, by far less than any rounding error.
+constexpr double kLean = 0x1p-70;
 
 struct Transform {
   bool is_inverse;
@@ -50,7 +54,9 @@ Tensor Fourier(const Tensor& signal, int axis, const Transform& transform) {
     return (gives_reals ? wave * Multiplicities(sources, length) : wave) / length;
   };
   const Tensor cosines = weighted(angles.Apply("cos"));
-  const Tensor sines = weighted(angles.Apply("sin"));
+  Tensor sines = weighted(angles.Apply("sin"));
+  if (!is_complex && !transform.is_inverse)
+    sines = sines.Except(Multiplicities(targets, length).Equals(1), cosines * -kLean);
 
   const Tensor samples = signal.Part(axis, 0, used).Swapped(axis, -2).As(kPrecise);
   Tensor real = MatrixProduct(samples.At(-1, 0), cosines);

@@ -46,7 +46,7 @@ def array_at(address: int | None, shape: Sequence[int], element_type: Any) -> An
     if address == 0:
         raise InvalidArgumentError("buffer_ptr is null")
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return numpy.frombuffer(memory, dtype).reshape(shape)
+    return numpy.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class OrtValue:

@@ -1,6 +1,7 @@
 """InferenceSession: ONNX Runtime's way to run a model, on cached modules."""
 
 import os
+import pathlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -137,6 +138,13 @@ def open_model(
             return cache.compile_onnx(file.read(), options)
 
 
+def save_copy(model: Path | bytes, path: Path) -> None:
+    """Tools open the "optimised" model next. Limber's own optimisations have no form in ONNX."""
+    pathlib.Path(path).write_bytes(
+        model if isinstance(model, bytes) else pathlib.Path(model).read_bytes()
+    )
+
+
 def signature_of(module: _native.Module) -> _native.Signature:
     signature = module["main"].signature
     assert signature is not None
@@ -178,6 +186,8 @@ class InferenceSession:
             module = open_model(
                 path_or_bytes, make_options(target, weights, dims, (), quantize), cache
             )
+        if saved := getattr(sess_options, "optimized_model_filepath", ""):
+            save_copy(path_or_bytes, saved)
         self._device = module.device
         threads = getattr(sess_options, "intra_op_num_threads", 0)
         self._main = module._with_limits(threads, memory_limit, None)["main"]

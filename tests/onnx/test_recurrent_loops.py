@@ -40,3 +40,16 @@ def test_it_agrees_however_many_steps_run(model, steps, tmp_path):
     x, h = (generator.normal(size=shape).astype("float32") for shape in [(5, 3, 16), (3, 16)])
     feed = {"x": x, "h": h, "steps": np.array(steps)}
     assert_same(run(model, feed, tmp_path), peer_session(model).run(None, feed))
+
+
+def test_a_table_that_is_read_at_computed_rows_is_not_multiplied_whole(model):
+    chosen = CELL.replace(
+        "row = Gather(x, i)",
+        """all = Flatten<axis = 0>(state)
+        best = ArgMax<axis = 1>(all)  place = Squeeze(best)  row = Gather(x, place)""",
+    )
+    changed = onnx.parser.parse_model(chosen)
+    changed.graph.initializer.extend(onnx.load(model).graph.initializer)
+    onnx.save(changed, model)
+    _, main, *loops = limber("opt", model, "--passes=lift-lambdas").split("def ")
+    assert [part.count("R.matmul(") for part in [main, *loops]] == [0, 2, 2]

@@ -47,7 +47,9 @@ def test_inputs_of_unknown_rank(tmp_path):
     graph = Graph(tmp_path, "float[] x, float[3] y", "sum = Add(x, y) out = Softmax(sum)")
     for shape in [(), (3,), (2, 1), (2, 1, 2, 1, 3)]:
         graph.agrees(floats(1, *shape)[0, ...], floats(3))
-    assert "rank" in graph.error(floats(*[1] * 7), floats(3))
+    assert "has rank 7, but the model was compiled for rank 0 or 1" in graph.error(
+        floats(*[1] * 7), floats(3)
+    )
 
 
 def test_a_loop_may_change_a_rank(tmp_path):

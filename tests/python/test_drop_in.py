@@ -124,3 +124,16 @@ def test_install_with_and_without_the_real_package(before):
         subprocess.check_output([sys.executable, "-c", program], text=True)
         == f"{'path' not in before}\n"
     )
+
+
+def test_maps_keep_their_keys_through_a_choice_of_rank(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 18, "ai.onnx.ml": 3]>
+        g (float[a, b, 2] x) => (seq(map(int64, float[])) maps) {
+            rows = Squeeze(x)
+            maps = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 3]>(rows)
+        }""").SerializeToString()
+    options = limber.onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "copy.onnx")
+    limber.InferenceSession(model, options)
+    session = limber.InferenceSession(tmp_path / "copy.onnx")
+    assert session.run(None, {"x": np.float32([[[1, 2]]])}) == [[{7: 1, 3: 2}]]

@@ -19,17 +19,42 @@ bool Varies(const Outline& tensor) {
   return std::ranges::count(tensor.sizes(), std::optional<Expr>()) > 0;
 }
 
-// Where each step multiplies a slice of a sequence by weights, as a recurrent cell does its input,
-// one product before the loop reads those weights once.
-void HoistProducts(Builder& builder, Block& body) {
+// The variables of a step that depend on any carried value but a counter.
+AtomSet FindComputed(const Atoms& parameters, const Block& step) {
+  AtomSet computed(parameters.begin() + 1, parameters.end());
+  const Atoms& next = step.bindings.back().arguments[1].fields();
+  for (const Binding& binding : step.bindings) {
+    if (!binding.Is("add") || !binding.arguments[1].IsConstant()) continue;
+    for (size_t i = 1; i < next.size(); ++i) {
+      if (next[i] == binding.variable && binding.arguments[0] == parameters[i])
+        computed.erase(parameters[i]);
+    }
+  }
+  for (const Binding& binding : step.bindings) {
+    VisitUses(binding, [&](const Atom& leaf) {
+      if (computed.contains(leaf)) computed.insert(binding.variable);
+    });
+  }
+  return computed;
+}
+
+// Where each step multiplies the next slice of a sequence by weights, as a recurrent cell does its
+// input, one product before the loop reads those weights once. A table is no such sequence: a loop
+// may read only a few of its rows.
+void HoistProducts(Builder& builder, Block& body, const std::optional<Expr>& count) {
+  Block& step = body.bindings.back().blocks[0];
+  const AtomSet computed = FindComputed(body.parameters, step);
   AtomSet inside(body.parameters.begin(), body.parameters.end());
   VisitBindings(body, [&](const Binding& binding) { inside.insert(binding.variable); });
+  const auto is_sequence = [&](const Atom& x) {
+    return x.IsVariable() && !inside.contains(x) && x.type().dimensions &&
+           (x.rank() > 2 || (x.rank() == 2 && x.shape()[0] == count));
+  };
   AtomMap<const Binding*> slices;
-  for (Binding& binding : body.bindings.back().blocks[0].bindings) {
+  for (Binding& binding : step.bindings) {
     const Atoms& arguments = binding.arguments;
-    if (binding.Is("take") && arguments[0].IsVariable() && !inside.contains(arguments[0]) &&
-        arguments[0].type().dimensions && arguments[0].rank() > 1 && arguments[1].rank() == 0 &&
-        arguments[2] == Atom::Scalar(0)) {
+    if (binding.Is("take") && is_sequence(arguments[0]) && arguments[1].rank() == 0 &&
+        !computed.contains(arguments[1]) && arguments[2] == Atom::Scalar(0)) {
       slices.emplace(binding.variable, &binding);
     }
     if (!binding.Is("matmul") || !slices.contains(arguments[0]) || !arguments[1].IsConstant() ||
@@ -191,7 +216,7 @@ class LoopBuilder {
       builder_.set_location(location);
       return builder_.If(goes_on, std::move(again), {.result = Atom::Tuple(std::move(last))});
     });
-    HoistProducts(builder_, body);
+    HoistProducts(builder_, body, bounds_.count);
     builder_.set_location(location);
     builder_.Emit({loop, FindOperator("function"), {}, {std::move(body)}, location});
     return loop;

@@ -25,6 +25,8 @@ Outline Outline::OfRank(int rank) const {
 bool Outline::Widen(const Outline& other, const Analyzer& analyzer) {
   if (KindText(*this) != KindText(other))
     Fail("a value cannot be both ", KindText(*this), " and ", KindText(other));
+  if (keys != other.keys || has_text_keys != other.has_text_keys)
+    Fail("a value's maps must always have the same keys");
   bool has_changed = other.is_optional && !std::exchange(is_optional, true);
   for (const auto& [rank, theirs] : other.shapes) {
     const auto [entry, is_new] = shapes.emplace(rank, theirs);
@@ -63,12 +65,14 @@ Outline Outlines::Of(const Atom& value) const {
     if (!known_.contains(value)) Fail("expected a tensor, but got ", ToString(value.type()));
     return known_.at(value);
   }
-  return {
-      value.dtype(), {{value.rank(), {value.shape().begin(), value.shape().end()}}}, IsText(value)};
+  Outline outline = known_.contains(value) ? known_.at(value) : Outline{value.dtype()};
+  outline.shapes = {{value.rank(), {value.shape().begin(), value.shape().end()}}};
+  return outline;
 }
 
 Atom Outlines::Set(const Atom& value, const Outline& outline) {
-  if (!outline.is_tensor() || outline.is_text) known_.insert_or_assign(value, outline);
+  if (!outline.is_tensor() || outline.is_text || !outline.keys.empty())
+    known_.insert_or_assign(value, outline);
   return value;
 }
 

@@ -24,6 +24,9 @@ struct Outline {
   bool is_text = false;              // Its elements are the int64 numbers of strings.
   bool is_sequence = false;
   bool is_optional = false;
+  // For a matrix whose rows stand for maps: the key of each column, which may number a string.
+  std::vector<int64_t> keys = {};
+  bool has_text_keys = false;
 
   // Whether operators take it.
   bool is_tensor() const { return shapes.size() == 1 && !is_sequence && !is_optional; }
@@ -59,6 +62,9 @@ class Outlines {
   Outline Of(const Atom& value) const;
   bool IsText(const Atom& value) const {
     return known_.contains(value) && known_.at(value).is_text;
+  }
+  bool HasKeys(const Atom& value) const {
+    return known_.contains(value) && !known_.at(value).keys.empty();
   }
   // Returns `value`, whose type must be one that NewType could give, or be less exact.
   Atom Set(const Atom& value, const Outline& outline);

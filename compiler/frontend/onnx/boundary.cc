@@ -49,15 +49,11 @@ Atom Boundary::Leave(const Atom& output) {
 
 std::optional<ValueType> Boundary::Describe(const Atom& output) const {
   const Outline outline = import_.outlines.Of(output);
-  const auto keys = import_.keys.find(output);
-  if (outline.is_tensor() && !outline.is_text && keys == import_.keys.end()) return std::nullopt;
+  if (outline.is_tensor() && !outline.is_text && outline.keys.empty()) return std::nullopt;
   ValueType type = DescribeOutline(outline);
-  if (keys == import_.keys.end()) return type;
-  type.has_integer_keys = !import_.outlines.IsText(keys->second);
-  for (int64_t i = 0; i < keys->second.tensor().element_count(); ++i) {
-    const int64_t key = LoadInteger(DType::kInt64, keys->second.tensor().data(), i);
-    type.keys.push_back(type.has_integer_keys ? absl::StrCat(key) : import_.strings.Text(key));
-  }
+  type.has_integer_keys = !outline.keys.empty() && !outline.has_text_keys;
+  for (const int64_t key : outline.keys)
+    type.keys.push_back(outline.has_text_keys ? import_.strings.Text(key) : absl::StrCat(key));
   return type;
 }
 

@@ -316,7 +316,7 @@ class Emitter {
   }
 
   Atom Simplified(const Atom& result, const Atoms& inputs) {
-    const bool is_plain = !import_.outlines.IsText(result) && !import_.keys.contains(result);
+    const bool is_plain = !import_.outlines.IsText(result) && !import_.outlines.HasKeys(result);
     return is_plain ? import_.tracker.Shortcut(sizes_.Simplified(result, inputs)) : result;
   }
 

@@ -30,6 +30,7 @@ class Fork {
       const auto end = dependents.begin() + static_cast<ptrdiff_t>(count);
       BuildBranches({dependents.begin(), end});
       if (outline_.shapes.size() == 1) {
+        if (outline_.is_tensor()) RequireRank();
         scope_.values.insert_or_assign(name_, outlines_.Cast(value_, outline_));
         return dependents;
       }
@@ -85,8 +86,23 @@ class Fork {
     return true;
   }
 
+  Expr RequireRank() const {
+    Expr rank = SizeFromBuiltin(import_.builder, builtin_name::kRankOf, value_);
+    if (outline_.is_sequence) return rank;  // It may have no item to give a rank.
+    Expr is_allowed = Boolean(false);
+    std::vector<int> ranks;
+    for (const auto& [each, sizes] : outline_.shapes)
+      is_allowed = Or(is_allowed, Equal(rank, ranks.emplace_back(each)));
+    import_.builder.Require(
+        is_allowed,
+        absl::StrCat(EscapeMessage(name_), " has rank {0}, but the model was compiled for rank ",
+                     absl::StrJoin(ranks, " or ")),
+        rank);
+    return rank;
+  }
+
   void Join() {
-    const Expr rank = SizeFromBuiltin(import_.builder, builtin_name::kRankOf, value_);
+    const Expr rank = RequireRank();
     Atoms conditions;
     for (const auto& [each, sizes] : outline_.shapes)
       conditions.push_back(Atom::Scalar(Equal(rank, each)));

@@ -39,7 +39,7 @@ class Job:
         self._params = params
         self._tokenizer = tokenizer
         self._mask = mask
-        self._first_mask = mask and mask.after(None)
+        self._first_mask = mask.after(None) if mask else None
         decode = functools.partial(tokenizer.decode, skip_special_tokens=params.skip_special_tokens)
         self._text = TextStream(decode, prompt, params.stop_strings())
 

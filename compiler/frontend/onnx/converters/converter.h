@@ -28,8 +28,6 @@ struct Import {
   Tracker tracker;
   NarrowValues narrow;
   Outlines outlines;
-  AtomMap<Atom>
-      keys;  // For a matrix whose rows stand for maps: the constant with its columns' keys.
 };
 
 // Remembers which inputs and attributes were read. The importer reports the others, so nothing in

@@ -70,11 +70,8 @@ class Body(BaseModel):
 
     def _params(self, **more: Any) -> SamplingParams:
         shared = Body.model_fields.keys() - {"stream", "stream_options", "response_format"}
-        return SamplingParams(
-            **{"json_schema": self.response_format.required_schema()}
-            | self.model_dump(include=shared)
-            | more
-        )
+        given: dict[str, Any] = {"json_schema": self.response_format.required_schema()}
+        return SamplingParams(**given | self.model_dump(include=shared) | more)
 
 
 class CompletionBody(Body):

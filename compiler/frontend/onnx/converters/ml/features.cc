@@ -178,8 +178,12 @@ Atom ZipMap(NodeView& node) {
   const Tensor scores = Features(node);
   const Atom named = node.builder().MatchCast(
       scores, Type::Tensor(scores.dtype(), {scores.size(0), classes.count}));
-  node.shared().keys.emplace(named, classes.labels);
-  return named;
+  Outline outline = node.outlines().Of(named);
+  const Value& labels = static_cast<const Atom&>(classes.labels).tensor();
+  for (int64_t i = 0; i < labels.element_count(); ++i)
+    outline.keys.push_back(LoadInteger(labels.dtype(), labels.data(), i));
+  outline.has_text_keys = node.outlines().IsText(classes.labels);
+  return node.outlines().Set(named, outline);
 }
 
 }  // namespace

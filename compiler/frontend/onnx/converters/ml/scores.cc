@@ -1,4 +1,5 @@
-// The standard says little of these operators. Where it is silent, they follow ONNX Runtime.
+// The standard says little of these operators. Where it is silent, they follow ONNX Runtime,
+// but for the cases in docs/onnx.md.
 
 #include "compiler/frontend/onnx/converters/ml/scores.h"
 

@@ -125,7 +125,7 @@ def measure_speed(files: dict[str, Path], module: Path, options: argparse.Namesp
     print(
         f"{'':27}{'threads':8}{'Limber':>8}{'llama.cpp':>11}{'ratio':>7}{'bandwidth':>11}  peak MB"
     )
-    ratios = defaultdict(list)
+    ratios: dict[str, list[float]] = defaultdict(list)
     for label, file in files.items():
         execute(LIMBER, "compile", file, "-o", module)
         for case in CASES:

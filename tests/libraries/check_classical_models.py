@@ -50,7 +50,7 @@ CLASSIFIERS = {
     "multinomial": lambda: make_pipeline(
         prepare.MinMaxScaler(clip=True), naive_bayes.MultinomialNB()
     ),
-    "discriminant": discriminant_analysis.QuadraticDiscriminantAnalysis,
+    "discriminant": lambda: discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=0.1),
     "neighbours": lambda: make_pipeline(prepare.Normalizer(), neighbors.KNeighborsClassifier()),
     "perceptron": lambda: neural_network.MLPClassifier(max_iter=50),
     "support vectors": lambda: make_pipeline(prepare.StandardScaler(), svm.SVC(probability=True)),
@@ -90,7 +90,7 @@ def agrees(model, exported, x, feed):
     if isinstance(scores, list):
         scores = [[row[label] for label in model.classes_] for row in scores]
     np.testing.assert_allclose(scores, model.predict_proba(x), atol=1e-4)
-    np.testing.assert_array_equal(labels, model.predict(x))
+    np.testing.assert_array_equal(labels.ravel(), model.predict(x))  # One export gives a row.
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -118,7 +118,7 @@ def test_added_initializers_replace_the_models(tmp_path, library):
     options.add_initializer("of_another_model", scale)
     session = limber.InferenceSession(make_model().SerializeToString(), options)
     assert_array_equal(session.run(None, FEED)[0], FEED["x.1"] * [1, 5, 7])
-    assert not os.path.exists(options.optimized_model_filepath)
+    assert (tmp_path / "optimised.onnx").read_bytes() == make_model().SerializeToString()
     limber.compile(make_model()).save(tmp_path / "model.lmb")
     with pytest.raises(limber.InvalidArgumentError, match="already compiled.*scale"):
         limber.InferenceSession(tmp_path / "model.lmb", options)

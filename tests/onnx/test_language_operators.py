@@ -93,6 +93,20 @@ def test_signals(tmp_path):
     assert "axis 2" in graph.error(floats(1, 8, 1), integers(4), integers(2))
 
 
+@pytest.mark.parametrize("length", [74, 400, 65536])
+def test_long_transforms_are_split(tmp_path, length):
+    body = f"""out_half = DFT<onesided = 1>(x, #{length})
+        out_back = DFT<onesided = 1, inverse = 1>(out_half, #{length})
+        out_whole = DFT<inverse = 1>(out_half, #{length})"""
+    graph = Graph(tmp_path, "float[b, n, 1] x", body, opset=20)
+    x = floats(2, length - 3, 1)
+    half = np.fft.rfft(x.astype("float64"), length, 1)
+    wanted = [half, np.fft.irfft(half, length, 1), np.fft.ifft(half, length, 1)]
+    for got, expected in zip(run(graph.module, {"x": x}, tmp_path), wanted, strict=True):
+        got = got.view("complex64") if got.shape[-1] == 2 else got
+        np.testing.assert_allclose(got, expected, 0, 1e-6 * np.abs(expected).max())
+
+
 def test_a_real_signal_needs_no_last_axis(tmp_path):
     body = """window = HannWindow(#4)
         out = STFT(x, #2, window, #4)"""

@@ -1,6 +1,8 @@
-// ONNX's signal processing. A Fourier transform is a product with a matrix of sines and cosines,
-// which is a constant whenever the length is.
+// ONNX's signal processing. A short Fourier transform is a product with a matrix of sines and
+// cosines. A long one is split into short ones, by Cooley and Tukey's method.
 
+#include <algorithm>
+#include <functional>
 #include <numbers>
 
 #include "compiler/frontend/onnx/converters/operands.h"
@@ -35,6 +37,61 @@ Tensor Multiplicities(const Tensor& bins, const Expr& length) {
   return ((bins * 2) % Max(length, 1)).With("not_equal", 0).As(kPrecise) + 1;
 }
 
+struct Complex {
+  Tensor real;
+  std::optional<Tensor> imaginary;  // Nothing stands for zeros.
+
+  Complex Map(absl::FunctionRef<Tensor(const Tensor&)> map) const {
+    return {map(real), imaginary ? std::optional(map(*imaginary)) : std::nullopt};
+  }
+};
+
+// `x` times the matrix of exp(i * turn * row * column / length), by `multiply`.
+Complex Turned(const Complex& x, absl::FunctionRef<Tensor(const Tensor&, const Tensor&)> multiply,
+               const Expr& rows, const Expr& columns, const Expr& length, double turn) {
+  Builder& builder = x.real.builder();
+  const Tensor steps = Positions(builder, rows).Expanded(1) * Positions(builder, columns);
+  const Tensor angles = (steps % Max(length, 1)).As(kPrecise) / length * turn;
+  const Tensor cosines = angles.Apply("cos");
+  const Tensor sines = angles.Apply("sin");
+  if (!x.imaginary) return {multiply(x.real, cosines), multiply(x.real, sines)};
+  return {multiply(x.real, cosines) - multiply(*x.imaginary, sines),
+          multiply(x.real, sines) + multiply(*x.imaginary, cosines)};
+}
+
+// The length of the first of two transforms, or 1 if it is better not to split.
+int64_t Radix(const Expr& length) {
+  constexpr int64_t kLongest = 32;
+  const int64_t known = length.AsInteger().value_or(0);
+  for (int64_t radix = std::min(kLongest, known / 8); known > kLongest && radix > 1; --radix) {
+    if (known % radix == 0) return radix;
+  }
+  return 1;
+}
+
+// The first `bins` of the transform of each row, which has zeros after it up to `length`.
+Complex TransformRows(const Complex& x, const Expr& length, const Expr& bins, double turn) {
+  const int64_t radix = Radix(length);
+  if (radix == 1) return Turned(x, MatrixProduct, x.real.size(1), bins, length, turn);
+  const int64_t rest = length->integer / radix;
+  const Expr rows = x.real.size(0);
+  const Complex strided = x.Map([&](const Tensor& part) {
+    return part.Resized(1, length).Reshaped({rows, radix, rest}).Swapped(1, 2);
+  });
+  const Complex inner = Turned(strided, MatrixProduct, radix, radix, radix, turn);
+  const Complex twiddled =
+      Turned(inner, std::multiplies(), rest, radix, length, turn).Map([&](const Tensor& part) {
+        return part.Swapped(1, 2).Reshaped({rows * radix, rest});
+      });
+  const Expr outer = Simplify(CeilDivide(bins, radix));
+  return TransformRows(twiddled, rest, outer, turn).Map([&](const Tensor& part) {
+    return part.Reshaped({rows, radix, outer})
+        .Swapped(1, 2)
+        .Reshaped({rows, outer * radix})
+        .Part(1, 0, bins);
+  });
+}
+
 Tensor Fourier(const Tensor& signal, int axis, const Transform& transform) {
   RequireFloat(signal);
   Builder& builder = signal.builder();
@@ -45,26 +102,23 @@ Tensor Fourier(const Tensor& signal, int axis, const Transform& transform) {
   const Expr half = FloorDivide(length, 2) + 1;
   // Samples beyond the length are dropped, and missing ones are zeros, which add nothing.
   const Expr used = RequireSizes(builder, {Min(given, gives_reals ? half : length)})[0];
-  const Tensor sources = Positions(builder, used).Expanded(1);
-  const Tensor targets = Positions(builder, transform.is_one_sided && !gives_reals ? half : length);
-  const Tensor turns = ((sources * targets) % Max(length, 1)).As(kPrecise) / length;
-  const Tensor angles = turns * (transform.is_inverse ? kTurn : -kTurn);
-  const auto weighted = [&](const Tensor& wave) {
-    if (!transform.is_inverse) return wave;
-    return (gives_reals ? wave * Multiplicities(sources, length) : wave) / length;
-  };
-  const Tensor cosines = weighted(angles.Apply("cos"));
-  Tensor sines = weighted(angles.Apply("sin"));
+  const Expr bins = Simplify(transform.is_one_sided && !gives_reals ? half : length);
+  Tensor samples = signal.Part(axis, 0, used).Swapped(axis, -2).As(kPrecise);
+  if (gives_reals) samples = samples * Multiplicities(Positions(builder, used), length).Expanded(1);
+  Exprs shape(samples.shape().begin(), samples.shape().end() - 2);
+  const auto rows = [&](int part) { return samples.At(-1, part).Reshaped({Product(shape), used}); };
+  const Complex given_rows = {rows(0), is_complex ? std::optional(rows(1)) : std::nullopt};
+  shape.push_back(bins);
+  const Complex spectrum =
+      TransformRows(given_rows, Simplify(length), bins, transform.is_inverse ? kTurn : -kTurn)
+          .Map([&](const Tensor& part) {
+            return (transform.is_inverse ? part / length : part).Reshaped(shape);
+          });
+  const Tensor& real = spectrum.real;
+  Tensor imaginary = spectrum.imaginary.value();
   if (!is_complex && !transform.is_inverse)
-    sines = sines.Except(Multiplicities(targets, length).Equals(1), cosines * -kLean);
-
-  const Tensor samples = signal.Part(axis, 0, used).Swapped(axis, -2).As(kPrecise);
-  Tensor real = MatrixProduct(samples.At(-1, 0), cosines);
-  Tensor imaginary = MatrixProduct(samples.At(-1, 0), sines);
-  if (is_complex) {
-    real = real - MatrixProduct(samples.At(-1, 1), sines);
-    imaginary = imaginary + MatrixProduct(samples.At(-1, 1), cosines);
-  }
+    imaginary =
+        imaginary.Except(Multiplicities(Positions(builder, bins), length).Equals(1), real * -kLean);
   const Tensor result =
       gives_reals ? real.Expanded(-1) : Joined(-1, {real.Expanded(-1), imaginary.Expanded(-1)});
   return result.Swapped(axis, -2).As(signal.dtype());

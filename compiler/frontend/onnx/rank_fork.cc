@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "compiler/frontend/onnx/file/order.h"
 #include "limber/value.h"
 #include "vm/format/builtin_names.h"

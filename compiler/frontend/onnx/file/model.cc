@@ -3,7 +3,6 @@
 #include "compiler/frontend/onnx/file/model.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 #include <utility>
 

@@ -127,7 +127,8 @@ target_link_libraries(limber_format PUBLIC ${abseil} PRIVATE LLVM PkgConfig::XXH
 optimize(limber_format 2)
 precompile(limber_format)
 
-find_sources(vm_sources vm/run/*.cc vm/debug/*.cc vm/api/*.cc vm/cache/*.cc vm/generate/*.cc)
+find_sources(vm_sources vm/expression/*.cc vm/run/*.cc vm/debug/*.cc vm/api/*.cc vm/cache/*.cc
+                        vm/generate/*.cc)
 add_library(limber_vm STATIC ${vm_sources})
 target_link_libraries(limber_vm PUBLIC limber_format Threads::Threads)
 target_compile_definitions(limber_vm PRIVATE LIMBER_VERSION="${PROJECT_VERSION}")

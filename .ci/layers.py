@@ -18,7 +18,7 @@ OPERATORS = ["compiler/ops", *IR]
 FRONT_END = ["compiler/frontend/common", *OPERATORS]
 ANALYSES = ["compiler/analysis", *OPERATORS]
 PASSES = ["compiler/passes/passes.h", "compiler/passes/common", *ANALYSES]
-RUN = ["vm/run", "vm/load", "vm/device", "vm/values", *SHARED]
+RUN = ["vm/run", "vm/expression", "vm/load", "vm/device", "vm/values", *SHARED]
 SERVER = ["tools/server/protocol", "tools/server/options.h", "tools/common"]
 SERVICE = ["tools/server/service", *SERVER]
 
@@ -30,6 +30,7 @@ LAYERS = {
     "vm/format": ["vm/values", "vm/base"],
     "vm/device": ["vm/values", *SHARED],
     "vm/load": SHARED,
+    "vm/expression": ["vm/values", "vm/base"],
     "vm/run": RUN,
     "vm/debug": RUN,
     "vm/api": RUN,

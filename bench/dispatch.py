@@ -34,7 +34,7 @@ FROM_PYTHON: Sides = {
 @dataclass
 class Row:
     label: str
-    target: int  # Limber should be this many times quicker than TVM's bytecode VM.
+    target: float  # The most that Limber's time should be, over that of TVM's bytecode VM.
     timers: dict[str, Timer]
     times: dict[str, list[float]] = field(default_factory=dict)
 
@@ -74,24 +74,27 @@ def make_rows(folder: Path) -> list[Row]:
 
     # ONNX Runtime's wheel has no C++ headers, but Python's cost cancels in a difference.
     all_engines = FROM_CPP | {ONNX_RUNTIME: sides.onnx_runtime_from_python}
-    shapes = ("static", "symbolic")
     return [
-        *(
-            Row(f"Each further kernel, {shape}", 10, each_step(all_engines, partial(chain, shape)))
-            for shape in shapes
+        Row("Each further kernel, static", 0.1, each_step(all_engines, partial(chain, "static"))),
+        Row(
+            "Each further kernel, symbolic",
+            0.03,
+            each_step(all_engines, partial(chain, "symbolic")),
         ),
-        *(Row(f"A call from C++, {s}", 8, whole_call(FROM_CPP, call(s))) for s in shapes),
-        Row("An empty builtin", 4, each_step(FROM_CPP, builtins)),
-        *(Row(f"A call from Python, {s}", 2, whole_call(FROM_PYTHON, call(s))) for s in shapes),
+        Row("A call from C++, static", 0.08, whole_call(FROM_CPP, call("static"))),
+        Row("A call from C++, symbolic", 0.06, whole_call(FROM_CPP, call("symbolic"))),
+        Row("An empty builtin", 0.25, each_step(FROM_CPP, builtins)),
+        Row("A call from Python, static", 0.2, whole_call(FROM_PYTHON, call("static"))),
+        Row("A call from Python, symbolic", 0.2, whole_call(FROM_PYTHON, call("symbolic"))),
     ]
 
 
 def print_row(row: Row) -> None:
     medians = {engine: f"{statistics.median(times):.1f}" for engine, times in row.times.items()}
     cells = "".join(f"{medians.get(engine, '-'):>14}" for engine in ENGINES)
-    verdict = "met" if statistics.median(row.ratios()) <= 1 / row.target else "MISSED"
+    verdict = "met" if statistics.median(row.ratios()) <= row.target else "MISSED"
     ratio = spread(row.ratios(), digits=3)
-    print(f"  {row.label:30}{cells}   {ratio:24}{1 / row.target:.3f} {verdict}", flush=True)
+    print(f"  {row.label:30}{cells}   {ratio:24}{row.target:.3f} {verdict}", flush=True)
 
 
 def plot(rows: list[Row], path: Path) -> None:
@@ -104,7 +107,7 @@ def plot(rows: list[Row], path: Path) -> None:
         colours = ["tab:blue" if engine == OURS else "silver" for engine in medians]
         bars = panel.barh(list(medians), list(medians.values()), color=colours)
         panel.bar_label(bars, fmt="%.1f", padding=3, backgroundcolor="white", fontsize="small")
-        panel.axvline(medians[BYTECODE] / row.target, color="black", linestyle="--", linewidth=1)
+        panel.axvline(medians[BYTECODE] * row.target, color="black", linestyle="--", linewidth=1)
         panel.set_title(row.label, loc="left", fontsize="medium")
         panel.set_xticks([])
         panel.margins(x=0.12)

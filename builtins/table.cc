@@ -136,11 +136,21 @@ BuiltinTable Table() {
   // clang-format on
 }
 
+constexpr Idiom kIdioms[] = {
+    {Idiom::Kind::kShapeHeap, AllocShapeHeap},  {Idiom::Kind::kCheckTensor, CheckTensorInfo},
+    {Idiom::Kind::kMatchShape, MatchShape},     {Idiom::Kind::kMakeShape, MakeShape},
+    {Idiom::Kind::kAllocStorage, AllocStorage}, {Idiom::Kind::kAllocTensor, AllocTensor}};
+
 }  // namespace
 }  // namespace limber::builtins
 
 limber::BuiltinTable limber::StandardBuiltins() {
   BuiltinTable table = builtins::Table();
-  for (Builtin& builtin : table) builtin.is_repeatable = true;
+  for (Builtin& builtin : table) {
+    builtin.is_repeatable = true;
+    for (const Idiom& idiom : builtins::kIdioms) {
+      if (idiom.function == builtin.function) builtin.idiom = idiom;
+    }
+  }
   return table;
 }

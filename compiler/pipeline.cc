@@ -89,6 +89,7 @@ constexpr Pass kPasses[] = {
     {"clear-unwritten", Role::kRequired, OnAnyTarget<ClearUnwritten>},
     {"check-kernels", Role::kRequired, OnAnyTarget<CheckKernels>},
     {"quantize", Role::kRequired, QuantizeIfAsked},
+    {"prove-rows", Role::kRequired, OnAnyTarget<ProveRows>},
     {"keep-variables", Role::kDebugging, OnAnyTarget<KeepVariables>},
     {"fold-constants", Role::kOptimisation, OnAnyTarget<FoldConstants>},
     {"simplify", Role::kOptimisation, OnAnyTarget<SimplifyProgram>},
@@ -181,6 +182,7 @@ class Compilation {
   absl::StatusOr<Compiled> Compile() {
     LIMBER_RETURN_IF_ERROR(Read());
     CheckSource(program_);
+    if (options_.debug && (source_.is_checkpoint || IsOnnx(source_))) listing_ = List(program_);
     for (const Pass& pass : kPasses) {
       if (pass.role != Role::kDebugging || options_.debug) LIMBER_RETURN_IF_ERROR(Run(pass));
     }
@@ -256,10 +258,14 @@ class Compilation {
 
   absl::StatusOr<Compiled> Generate() const {
     Announce("generate-code");
-    Compiled compiled = {.executable = GenerateBytecode(program_, source_.name)};
+    NodeTable nodes(listing_.lines);
+    Compiled compiled = {.executable = GenerateBytecode(program_, source_.name, nodes)};
     vm::Executable& executable = compiled.executable;
     executable.target = HasDotProducts(program_) ? target_ : vm::WithoutExtensions(target_);
-    if (signature_) executable.functions[0].signature = *signature_;
+    if (signature_) {
+      Signature& signature = executable.functions[0].signature;
+      signature.rows = std::exchange(signature, *signature_).rows;
+    }
     CheckTable checks;
     if (options_.reference) {
       for (const PrimFunc& kernel : program_.kernels) {
@@ -272,11 +278,13 @@ class Compilation {
       LIMBER_ASSIGN_OR_RETURN(executable.device_code, device_source.Finish(target_.device()));
     }
     for (const auto& [message, location] : checks.entries()) {
-      executable.checks.push_back({.message = message});
+      executable.checks.push_back({.message = message, .node = nodes.IndexOf(location)});
       if (location.known()) {
         executable.checks.back().location = RuntimeLocation(location, source_.name);
       }
     }
+    executable.nodes = nodes.Finish();
+    executable.script = listing_.text;
     return compiled;
   }
 
@@ -285,6 +293,7 @@ class Compilation {
   vm::Target target_;
   Program program_;
   std::optional<Signature> signature_;  // Of a model's one function.
+  Listing listing_;
   int steps_ = 0;
   Analyzer lasting_;  // While it lives, what one pass has simplified is known to the next.
 };

@@ -4,6 +4,7 @@
 #ifndef LIMBER_COMPILER_IR_ERROR_H_
 #define LIMBER_COMPILER_IR_ERROR_H_
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -12,6 +13,8 @@
 
 namespace limber::compiler {
 
+struct SourceNode;
+
 // A place in the one source that a program was read from.
 struct Location {
   int line = 0;      // In a script, from 1.
@@ -19,6 +22,7 @@ struct Location {
   std::string node;  // In an ONNX graph.
   // The operator that the source applies there, whatever passes have since made of it.
   std::string operation = {};
+  std::shared_ptr<const SourceNode> operands = nullptr;  // Of that operator.
 
   bool known() const { return line > 0 || !node.empty(); }
 };

@@ -42,6 +42,9 @@ enum class Precision : uint8_t { kBFloat16, kInt8, kInt4 };
 // Rounds the weights of products, convolutions and embeddings, which changes the results a little.
 void Quantize(Program& program, Precision precision);
 
+// Notes on each public function whether calls of it can be joined into a batch.
+void ProveRows(Program& program);
+
 // Evaluates constant work, and keeps one copy of equal constants.
 void FoldConstants(Program& program);
 

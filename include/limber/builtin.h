@@ -117,6 +117,23 @@ using KindSet = uint32_t;
 inline constexpr KindSet kAnyKind = ~KindSet{0};
 constexpr KindSet Only(Value::Kind kind) { return KindSet{1} << static_cast<int>(kind); }
 
+// The few standard builtins that nearly every call runs. The VM does their common cases itself, and
+// calls the function for any other, so that only the function reports errors.
+struct Idiom {
+  enum class Kind : uint8_t {
+    kNone,
+    kShapeHeap,
+    kCheckTensor,
+    kMatchShape,
+    kMakeShape,
+    kAllocStorage,
+    kAllocTensor,
+  };
+
+  Kind kind = Kind::kNone;
+  BuiltinFunction function = nullptr;  // An entry whose function is replaced loses its idiom.
+};
+
 // The VM holds every call to `parameters`, so `function` need not check its arguments' count or
 // kinds. Arguments whose kinds are known are checked once, when a module is loaded.
 struct Builtin {
@@ -133,6 +150,7 @@ struct Builtin {
   std::shared_ptr<void> state = nullptr;
   // Whether a debugger may run it again, and expect the same result and no effect outside the VM.
   bool is_repeatable = false;
+  Idiom idiom = {};
 };
 
 // A builtin that takes any arguments, for R.call_packed and R.call_dps_packed, which passes its

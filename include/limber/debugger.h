@@ -4,6 +4,7 @@
 #define LIMBER_DEBUGGER_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -59,6 +60,7 @@ struct FrameInfo {
   // If `location` is in a hand-written kernel that failed: its name, and where it was called.
   std::string kernel = {};
   SourceLocation kernel_call_location = {};
+  int script_line = 0;  // Of `location` in Debugger::Script, from 1.
 };
 
 // A variable, a register or a slot of the shape heap.
@@ -71,6 +73,20 @@ struct NamedValue {
 struct ListedInstruction {
   std::string text;
   SourceLocation location;
+  int script_line = 0;  // In Debugger::Script, from 1.
+};
+
+// An ONNX node, or a script's operator, as the source has it.
+struct NodeInfo {
+  struct Operand {
+    std::string name;
+    std::string description;  // "float32 (2, 3)", or for a small vector of sizes, "[2, -1]".
+  };
+
+  SourceLocation location;
+  std::vector<Operand> inputs = {};
+  std::vector<Operand> outputs = {};
+  std::map<std::string, std::string> attributes = {};
 };
 
 struct MemoryUse {
@@ -103,10 +119,13 @@ class Debugger {
   absl::StatusOr<Stop> Until(std::string_view place, int frame = 0);
   // These run again from the start without printing, so they are refused if that would not repeat.
   absl::StatusOr<Stop> ReverseStepInstruction(int64_t count = 1);
+  absl::StatusOr<Stop> ReverseStep();  // To the start of a line, passing over calls.
   absl::StatusOr<Stop> ReverseContinue();
   // Stops the current move after its instruction. A second call before then abandons the kernel
   // that is running, and fails the call. Safe from any thread, and in a signal handler.
   void Interrupt();
+  // As a first Interrupt, however often it is called.
+  void Pause();
 
   // Stopping.
   absl::StatusOr<Breakpoint> Break(std::string_view place, std::string_view condition = "",
@@ -128,12 +147,17 @@ class Debugger {
   std::vector<NamedValue> Registers(int frame = 0) const;
   std::vector<NamedValue> Shapes(int frame = 0) const;
   MemoryUse Memory() const;
+  // The node at `place`, or with none, the one at which the frame stands.
+  absl::StatusOr<NodeInfo> Node(std::string_view place, int frame = 0) const;
   // As Describe, but a function has its name.
   static std::string DescribeValue(const Value& value);
 
   // The module. With no name, the function is the frame's.
   absl::StatusOr<std::vector<ListedInstruction>> Disassemble(std::string_view function,
                                                              int frame = 0) const;
+  // A model that is no script, printed as one. Empty unless it was compiled for debugging.
+  std::string_view Script() const;
+  std::vector<std::string> FunctionNames() const;
   absl::StatusOr<SourceLocation> Locate(std::string_view place, int frame = 0) const;
   absl::StatusOr<std::string> KernelLoops(std::string_view kernel) const;
   absl::StatusOr<std::string> KernelAssembly(std::string_view kernel) const;

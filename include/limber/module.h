@@ -2,6 +2,7 @@
 #ifndef LIMBER_MODULE_H_
 #define LIMBER_MODULE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -62,6 +63,13 @@ class Module {
 
   // Writes a new file and renames it into place.
   absl::Status Save(const std::string& path) const;
+
+  // What Save would write. It reads all of the weights.
+  struct FileFacts {
+    uint64_t checksum;
+    int64_t bytes;
+  };
+  FileFacts Measure() const;
 
   absl::StatusOr<EntryPoint> Find(std::string_view name) const;
   std::vector<EntryPoint> entry_points() const;

@@ -40,14 +40,25 @@ struct Profile {
     int64_t live_bytes;  // Once it has run.
   };
 
+  // A tensor in the VM's arena, where the memory plan has put it.
+  struct Temporary {
+    std::string name;  // Empty if the source has none for it.
+    std::string description;
+    int64_t offset;
+    int64_t bytes;
+    int written;  // The event that computes it,
+    int last_read;
+  };
+
   static constexpr size_t kMostEvents = 100'000;
 
-  std::vector<Site> sites;    // In the order in which they first ran.
-  std::vector<Event> events;  // The start of one run.
-  int64_t instructions = 0;   // How many ran.
-  double entry_time = 0;      // Starting and ending the call, which belongs to no instruction.
-  double measured_time = 0;   // Of whole calls that ran in turn with the profiled ones.
-  int64_t peak_bytes = 0;     // Frames, temporaries and results.
+  std::vector<Site> sites;             // In the order in which they first ran.
+  std::vector<Event> events;           // The start of one run.
+  std::vector<Temporary> temporaries;  // Of those events.
+  int64_t instructions = 0;            // How many ran.
+  double entry_time = 0;     // Starting and ending the call, which belongs to no instruction.
+  double measured_time = 0;  // Of whole calls that ran in turn with the profiled ones.
+  int64_t peak_bytes = 0;    // Frames, temporaries and results.
   int runs = 0;
 };
 

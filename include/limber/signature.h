@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "limber/dtype.h"
+#include "limber/source_location.h"
 
 namespace limber {
 
@@ -49,6 +50,20 @@ struct Parameter {
   ValueType type;
 };
 
+// Whether calls can be joined along the first axis of every tensor, and each still get the result
+// that it would get alone.
+struct Rows {
+  // A module file stores these numbers.
+  enum class Kind : uint8_t { kUnknown, kIndependent, kMixed };
+
+  // The proof covers no larger batch, since exporters write "to the end" as a large number.
+  static constexpr int64_t kMost = 1 << 24;
+
+  Kind kind = Kind::kUnknown;
+  // The operator that mixes them, or that the compiler's proof could not get past.
+  SourceLocation obstacle = {};
+};
+
 struct Signature {
   std::string name;
   std::vector<Parameter> parameters;
@@ -63,6 +78,7 @@ struct Signature {
   // graph_description and version. `metadata` has the entries whose names its author chose.
   std::map<std::string, std::string> about;
   std::map<std::string, std::string> metadata;
+  Rows rows;
 
   size_t most_arguments() const { return parameters.size() + optional_parameters.size(); }
   // The parameter, optional or not, at a position below most_arguments().

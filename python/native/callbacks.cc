@@ -43,7 +43,7 @@ nb::object Lend(const Value& value, const Callback& callback, const CallContext&
     }
     if (context.MayWrite(value)) {
       loans.push_back({value, ValueOrRaise(value.Owned())});
-      return NewTensorObject(loans.back().copy, true);
+      return NewTensorObject(Value(loans.back().copy), true);
     }
   }
   return ToPython(value, callback.machines);

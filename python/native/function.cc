@@ -38,8 +38,12 @@ void ReadArguments(const Function& function, nb::handle tuple, Values& values) {
   const Signature* signature = function.signature;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple.ptr()); ++i) {
     const bool is_known = signature != nullptr && i < signature->most_arguments();
-    values.push_back(ToValue(PyTuple_GET_ITEM(tuple.ptr(), i),
-                             is_known ? &signature->ParameterAt(i).type : nullptr));
+    const ValueType* type = is_known ? &signature->ParameterAt(i).type : nullptr;
+    const nb::handle item = PyTuple_GET_ITEM(tuple.ptr(), i);
+    // Moving a value that has only just been written would stall the processor.
+    const Tensor* tensor =
+        type != nullptr && type->kind == ValueType::Kind::kTensor ? AsTensor(item) : nullptr;
+    tensor != nullptr ? values.push_back(tensor->value) : values.push_back(ToValue(item, type));
   }
 }
 
@@ -60,6 +64,7 @@ nb::object Run(const Function& function, nb::handle tuple, const CallOptions& op
           ? RunInstrumented(*machine, function, arguments, options)
           : RunWithoutGil([&] { return (*machine).Invoke(function.value, arguments, options); });
   if (!result.ok()) Raise(result.status());
+  if (result->is_tensor()) return NewTensorObject(*std::move(result), /*is_writable=*/true);
   return ToPython(*std::move(result), function.machines);
 }
 

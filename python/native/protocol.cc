@@ -15,8 +15,13 @@ namespace limber::python {
 namespace {
 
 server::Request Decode(const nb::bytes& body) {
-  return ValueOrRaise(server::Attempt(
-      [&] { return server::DecodeRequest({body.c_str(), body.size()}, std::nullopt); }));
+  return ValueOrRaise(server::Attempt([&] {
+    server::Request request = server::DecodeRequest({body.c_str(), body.size()}, std::nullopt);
+    for (const server::NamedTensor& output : request.outputs) {
+      if (output.classes != 0) server::Refuse("the parameter 'classification' is not supported");
+    }
+    return request;
+  }));
 }
 
 nb::dict InputTensors(const server::Request& request) {
@@ -24,7 +29,7 @@ nb::dict InputTensors(const server::Request& request) {
   for (const server::NamedTensor& input : request.inputs) {
     inputs[Text(input.name)] = input.tensor.is_strings()
                                    ? ToPython(input.tensor, nullptr)
-                                   : NewTensorObject(input.tensor, /*is_writable=*/false);
+                                   : NewTensorObject(Value(input.tensor), /*is_writable=*/false);
   }
   return inputs;
 }

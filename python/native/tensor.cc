@@ -151,7 +151,7 @@ const Tensor* AsTensor(nb::handle object) {
                                                                  : nullptr;
 }
 
-nb::object NewTensorObject(Value value, bool is_writable) {
+nb::object NewTensorObject(Value&& value, bool is_writable) {
   nb::object object = nb::inst_alloc(tensor_type);
   if (!object.is_valid()) throw nb::python_error();
   new (nb::inst_ptr<Tensor>(object)) Tensor{std::move(value), is_writable};

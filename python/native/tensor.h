@@ -16,7 +16,7 @@ struct Tensor {
 
 // The Tensor in `object`, or null.
 const Tensor* AsTensor(nb::handle object);
-nb::object NewTensorObject(Value value, bool is_writable);
+nb::object NewTensorObject(Value&& value, bool is_writable);
 
 // Shares a dense array's memory, and keeps the array alive. Copies a strided one. Gives nothing for
 // an object with neither DLPack nor the buffer protocol.

@@ -81,8 +81,26 @@ TEST(Pipeline, WithoutAPlanEachTensorHasStorageOfItsOwn) {
   for (int i = 0; i < 2; ++i) ASSERT_TRUE(machine.Call(main, {input}).ok());
   const int64_t before = allocations;
   const Value result = machine.Call(main, {input}).value();
-  EXPECT_EQ(allocations - before, 5);
+  EXPECT_EQ(allocations - before, 4);  // The result has the memory of the last one.
   EXPECT_EQ(*static_cast<const float*>(result.data()), 32);
+}
+
+TEST(Pipeline, ASmallResultIsReusedOnlyOnceItHasBeenDropped) {
+  const EntryPoint main = CompileScript(Chain(1)).value().Find("main").value();
+  VirtualMachine machine({.threads = 1});
+  const auto call = [&](const std::vector<float>& x) {
+    return machine
+        .Call(main, {Value::BorrowTensor(DType::kFloat32, {std::ssize(x)}, x.data()).value()})
+        .value();
+  };
+  const std::vector<float> two = {2};
+  const Value kept = call({1});
+  const void* dropped = call(two).data();
+  const int64_t before = allocations;
+  EXPECT_EQ(call(two).data(), dropped);
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_EQ(static_cast<const float*>(call(std::vector<float>(200, 3)).data())[199], 6);
+  EXPECT_EQ(*static_cast<const float*>(kept.data()), 2);
 }
 
 TEST(Pipeline, EachFurtherKernelIsOneInstruction) {

@@ -1,10 +1,13 @@
 """`limber profile`, its trace, and the names that it gives perf and gdb."""
 
+import html.parser
 import json
 import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from debugger_support import LIMBER, limber, prepare
 
@@ -78,3 +81,37 @@ def test_kernels_are_named_to_gdb(folder):
     text = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120).stdout
     assert re.search(r"Breakpoint 1, .* in limber.cumsum", text), text
     Path(f"/tmp/perf-{re.search(r'process ([0-9]+)', text)[1]}.map").unlink()
+
+
+def test_the_page_has_its_three_charts_and_keeps_names_as_text(folder):
+    name = '<script>alert("&")</script>'
+    make = onnx.helper
+    nodes = [
+        make.make_node("MatMul", ["x", "x"], [name], f"/{name}/MatMul"),
+        make.make_node("CumSum", [name, "axis"], ["sums"], "/scan/CumSum"),
+        make.make_node("Softmax", ["sums"], ["y"], "/head/Softmax"),
+    ]
+    x, y = (make.make_tensor_value_info(end, onnx.TensorProto.FLOAT, [64, 64]) for end in "xy")
+    graph = make.make_graph(
+        nodes, "g", [x], [y], [onnx.numpy_helper.from_array(np.array(0), "axis")]
+    )
+    onnx.save(make.make_model(graph), folder / "<i>.onnx")
+    limber(folder, "profile", "<i>.onnx", "--input", "random:64,64", "--html", "page.html")
+
+    tags, texts, parser = [], [], html.parser.HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed((folder / "page.html").read_text())
+    assert not [
+        tag for tag, given in tags if tag in ("script", "i") or {"src", "href"} & set(given)
+    ]
+    assert {f"/{name}", "/scan", "/head"} <= set(texts)
+    assert any(text.startswith(f"{name}\nfloat32 tensor (64, 64)") for text in texts)
+    assert [tag for tag, _ in tags].count("circle") == 3
+    first, second = (
+        {k: float(v) for k, v in given.items() if k != "class"}
+        for tag, given in tags
+        if tag == "rect"
+    )
+    assert first["x"] < second["x"] < first["x"] + first["width"]
+    assert abs(first["y"] - second["y"]) == pytest.approx(first["height"], rel=1e-3)

@@ -58,7 +58,7 @@ def test_tab_completes_commands_topics_places_and_values(spawn):
     assert "dimension 0 of parameter x" in enter(child, "inf\tsh\t")
     assert "flat = float32 tensor (8,)" in enter(child, "print fl\t")
     child.send("rev\t\t")
-    child.expect_exact("reverse-continue  reverse-stepi")
+    child.expect_exact("reverse-continue  reverse-next  reverse-stepi")
 
 
 def test_an_empty_line_repeats_and_history_outlasts_the_session(spawn):

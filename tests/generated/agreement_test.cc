@@ -12,6 +12,7 @@
 #include "limber/compiler.h"
 #include "tests/generated/comparison.h"
 #include "tests/generated/program.h"
+#include "tests/generated/shortcuts.h"
 #include "tests/generated/variables.h"
 #include "vm/base/errors.h"
 
@@ -74,6 +75,8 @@ absl::Status CheckVariables(const Program& program) {
   LIMBER_ASSIGN_OR_RETURN(const Module optimised, CompileScript(program.text));
   LIMBER_ASSIGN_OR_RETURN(const Value expected, Call(optimised, program.arguments[kRun], 1));
   LIMBER_RETURN_IF_ERROR(CheckRun(program, kRun, plain, expected));
+  for (const Module& module : {plain, optimised})
+    LIMBER_RETURN_IF_ERROR(CompareWithStepping(module, program.arguments[kRun]));
   return CompareVariables(plain, optimised, program.arguments[kRun]);
 }
 

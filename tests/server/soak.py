@@ -1,4 +1,4 @@
-"""Soaks a server on loopback with good and bad requests, dropped connections and reloads.
+"""Soaks a server on loopback with good and bad requests, streams, dropped connections and reloads.
 
 It fails if a good request does, or gets a wrong answer, and reports how resident memory grew.
 """
@@ -7,6 +7,7 @@ import argparse
 import collections
 import json
 import os
+import queue
 import statistics
 import subprocess
 import tempfile
@@ -27,6 +28,7 @@ from server_support import (
     product_model,
     wait_for,
 )
+from test_sequences import STATE, running_total, totals
 
 WIDTH = 256
 # Small integers, so that every product is exact. Each model flips between the two.
@@ -50,6 +52,8 @@ def prepare(scratch):
         location=FILES["source"],
     )
     (folder / "batched.json").write_text('{"max_batch_size": 64, "max_batch_delay_seconds": 0.002}')
+    (folder / "total.py").write_text(running_total())
+    (folder / "total.json").write_text(json.dumps(STATE | {"max_sequence_idle_seconds": 5}))
     (folder / "endless.py").write_text(COUNTDOWN)
     return folder
 
@@ -62,6 +66,20 @@ def good(server, random, client):
     x = random_input(random)
     y = client.infer(random.choice(list(FILES)), {"x": x}, "y")
     assert any(np.array_equal(y, x @ weight) for weight in WEIGHTS), "a wrong answer"
+
+
+def streamed(server, random, client):
+    """A sequence on a stream. Half are left to time out."""
+    replies, values = queue.Queue(), random.integers(4, size=(random.integers(1, 20), 1))
+    name, ends = int(random.integers(1, 2**62)), bool(random.integers(2))
+    client.triton.start_stream(lambda result, error: replies.put(error or result))
+    for i, x in enumerate(values):
+        flags = {"sequence_start": i == 0, "sequence_end": ends and i == len(values) - 1}
+        client.triton.async_stream_infer(
+            "total", client.inputs({"x": x}), sequence_id=name, **flags
+        )
+    assert [replies.get(timeout=60).as_numpy("result_0") for _ in values] == totals(values)
+    client.triton.stop_stream(cancel_requests=not ends)
 
 
 def bad(server, random, client):
@@ -108,7 +126,12 @@ def reload(server, folder, number):
 
 def soak(scratch, seconds, reloads):
     folder = prepare(scratch)
-    server = Server(folder, "--poll-seconds=0.05").wait_until_ready()
+    flags = [
+        f"--keep-failures={scratch / 'kept'}",
+        "--max-failure-bytes=10000000",
+        f"--access-log={os.devnull}",
+    ]
+    server = Server(folder, "--poll-seconds=0.05", *flags).wait_until_ready()
     has_ended, ways, resident = threading.Event(), collections.Counter(), []
 
     def repeat(seed, action, transport, pause):
@@ -124,6 +147,7 @@ def soak(scratch, seconds, reloads):
         return collections.Counter({action.__name__: count})
 
     roles = [(good, "http", 0.002), (good, "grpc", 0.002)] * 2 + [
+        (streamed, "grpc", 0.02),
         (bad, "http", 0.02),
         (dropped, "http", 0.02),
     ]
@@ -144,7 +168,7 @@ def soak(scratch, seconds, reloads):
     finally:
         server.stop()
 
-    assert len(counts) == 3
+    assert len(counts) == 4
     tenth = max(len(resident) // 10, 1)
     early, late = (
         statistics.median(resident[tenth : 2 * tenth]),

@@ -195,7 +195,7 @@ def test_a_request_that_waits_for_company_keeps_its_deadline(serve):
 
 
 def test_an_endless_row_does_not_hold_up_its_batch(serve):
-    settings = {"max_batch_size": 2, "max_batch_delay_seconds": 20}
+    settings = {"max_batch_size": 2, "max_batch_delay_seconds": 20, "assume_independent_rows": True}
     server = serve({"m.py": ROWS_TO_ZERO, "m.json": json.dumps(settings)}, "--threads=2")
     endless = server.send("m", as_json(x=np.array([-1])))
     wait_for(lambda: server.metric(PENDING, "m") == 1)

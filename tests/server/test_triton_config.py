@@ -130,7 +130,6 @@ def test_clients_see_the_config_and_the_log_names_what_only_tunes(serve, transpo
         "metric_tags",
         "model_warmup",
         "optimization",
-        "output.label_filename",
         "parameters",
         "response_cache",
     ]
@@ -202,7 +201,7 @@ def test_requests_run_alone_if_the_model_does_not_keep_their_rows(serve):
 
 def test_what_cannot_be_honoured_is_named(serve, repository):
     cases = [
-        ("sequence_batching { }", 'has no supported field "sequence_batching"'),
+        ("batch_input { }", 'has no supported field "batch_input"'),
         ('platform: "ensemble"\nensemble_scheduling { }', 'line 2: "Config" has no supported'),
         ('cc_model_filenames { key: "7.5" value: "a" }', '"cc_model_filenames"'),
         ("max_bach_size: 1", '"max_bach_size"'),

@@ -23,7 +23,7 @@ constexpr size_t kFewestSamples = 5;
 void BenchCommand(const Options& options) {
   const EntryPoint function = OpenFunction(options);
   const std::vector<Value> arguments = ReadInputs(function.signature(), options);
-  VirtualMachine machine({.threads = options.threads});
+  VirtualMachine machine(options.machine());
   const auto time_calls = [&](int64_t count) {
     const auto start = std::chrono::steady_clock::now();
     for (int64_t i = 0; i < count; ++i) OrFail(machine.Call(function, arguments).status());

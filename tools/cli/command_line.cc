@@ -1,5 +1,6 @@
 // Parses the command line, and turns every fault into an exit status.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <new>
 
@@ -8,6 +9,8 @@
 #include "limber/compiler.h"
 #include "limber/virtual_machine.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/model.h"
+#include "tools/common/failure.h"
 
 namespace limber::tools::cli {
 namespace {
@@ -83,10 +86,8 @@ void AddCompileOptions(CLI::App& command, Options& options) {
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, Options& options,
                      void (*run)(const Options&)) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command
-      .add_option("MODEL", options.model,
-                  "A script, an ONNX or GGUF file, a Hugging Face folder or a compiled module")
-      ->required();
+  command.add_option("MODEL", options.model,
+                     "A script, an ONNX or GGUF file, a Hugging Face folder or a compiled module");
   AddCompileOptions(command, options);
   command.callback([&command, &options, run] {
     if (const absl::Status status = CheckCompileOptions(options.compile); !status.ok()) {
@@ -96,6 +97,8 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, O
       const CLI::Option* option = command.get_option_no_throw(name);
       if (option != nullptr && !option->empty()) options.source_option = name;
     }
+    if (!options.replay_file.empty()) ApplyReplay(options);
+    if (options.model.empty() && !options.speaks_dap) throw CLI::RequiredError("MODEL");
     run(options);
   });
   return command;
@@ -109,9 +112,43 @@ void AddCallOptions(CLI::App& command, Options& options) {
       ->type_name("[NAME=]VALUE")
       ->allow_extra_args(false);
   command.add_option("--inputs", options.inputs_file, "Inputs by name")->type_name("FILE.npz");
+  command
+      .add_option("--replay", options.replay_file,
+                  "A request that the server has kept, with its model")
+      ->type_name("FILE.npz");
   command.add_option("--threads", options.threads, "Threads per kernel (default: every core)")
       ->check(CLI::Range(1, kMaxThreads));
   command.add_flag("--symbols", options.publishes_kernels, "Name the kernels to perf and gdb");
+}
+
+void AddDebugCommand(CLI::App& app, Options& options, void (*run)(const Options&)) {
+  CLI::App& debug = AddCommand(app, "debug", "Step through a call", options, run);
+  AddCallOptions(debug, options);
+  debug.add_flag("--optimize", options.optimize, "Keep fusion and storage reuse on");
+  debug.add_option("-x", options.command_files, "Run these commands first")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->excludes(debug.add_flag("--dap", options.speaks_dap,
+                                "Speak the Debug Adapter Protocol, for an editor"));
+}
+
+void AddCompareCommand(CLI::App& app, Options& options) {
+  CLI::App& compare =
+      AddCommand(app, "compare", "Find where two runs part", options, CompareCommand);
+  AddCallOptions(compare, options);
+  CLI::Option* other = compare.add_option("OTHER", options.other_model,
+                                          "What to compare with (default: the reference)");
+  CLI::Option* reference =
+      compare.add_flag("--reference", options.compile.reference, "Interpret what is compared with");
+  compare.add_option("--expected", options.expected_file, "Compare with these values")
+      ->type_name("FILE.npz")
+      ->excludes(other, reference);
+  compare.add_option("--rtol", options.relative_tolerance, "Relative tolerance")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  compare.add_option("--atol", options.absolute_tolerance, "Absolute tolerance")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
 }
 
 void AddCommands(CLI::App& app, Options& options) {
@@ -136,13 +173,10 @@ void AddCommands(CLI::App& app, Options& options) {
   AddCallOptions(profile, options);
   profile.add_option("--trace", options.output, "Write a trace for Perfetto")
       ->type_name("FILE.json");
+  profile.add_option("--html", options.page, "Write a page with charts")->type_name("FILE.html");
 
-  CLI::App& debug = AddCommand(app, "debug", "Step through a call", options, DebugCommand);
-  AddCallOptions(debug, options);
-  debug.add_flag("--optimize", options.optimize, "Keep fusion and storage reuse on");
-  debug.add_option("-x", options.command_files, "Run these commands first")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
+  AddDebugCommand(app, options, DebugCommand);
+  AddCompareCommand(app, options);
 
   CLI::App& inspect = AddCommand(app, "inspect", "Describe a module", options, InspectCommand);
   inspect
@@ -185,6 +219,18 @@ int Dispatch(int argc, char** argv) {
 }
 
 }  // namespace
+
+Options WithDebugArguments(Options options, std::vector<std::string> arguments) try {
+  CLI::App app;
+  options.speaks_dap = false;
+  AddDebugCommand(app, options, [](const Options&) {});
+  arguments.insert(arguments.begin(), "debug");
+  std::ranges::reverse(arguments);
+  app.parse(arguments);
+  return options;
+} catch (const CLI::ParseError& error) {
+  Fail("%s", error.what());
+}
 
 int RunCommandLine(int argc, char** argv) {
   try {

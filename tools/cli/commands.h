@@ -2,10 +2,13 @@
 #ifndef LIMBER_TOOLS_CLI_COMMANDS_H_
 #define LIMBER_TOOLS_CLI_COMMANDS_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "limber/compile_options.h"
+#include "limber/virtual_machine.h"
+#include "tools/common/replay.h"
 
 namespace limber::tools::cli {
 
@@ -20,6 +23,8 @@ struct Options {
   std::string function;  // If empty: the only public function, or else main.
   std::vector<std::string> inputs;
   std::string inputs_file;
+  std::string replay_file;
+  std::optional<Replay> replay;  // What that holds.
   int threads = 0;
   bool publishes_kernels = false;
 
@@ -29,7 +34,21 @@ struct Options {
   std::vector<std::string> passes;
   bool optimize = false;
   std::vector<std::string> command_files;
+  bool speaks_dap = false;
+  std::string page;  // For `profile --html`.
+
+  std::string other_model;
+  std::string expected_file;
+  double relative_tolerance = 1e-3;
+  double absolute_tolerance = 1e-4;
+
+  MachineOptions machine() const {
+    return {.threads = threads, .memory_limit = replay ? replay->memory_limit : 0};
+  }
 };
+
+// `options` with more arguments of `limber debug` applied to it.
+Options WithDebugArguments(Options options, std::vector<std::string> arguments);
 
 // Parses the arguments, runs their command, reports any fault, and gives the exit status.
 int RunCommandLine(int argc, char** argv);
@@ -38,7 +57,8 @@ void CompileCommand(const Options& options);
 void RunCommand(const Options& options);
 void BenchCommand(const Options& options);
 void ProfileCommand(const Options& options);
-void DebugCommand(const Options& given);
+void DebugCommand(const Options& options);
+void CompareCommand(const Options& options);
 void InspectCommand(const Options& options);
 void OptCommand(const Options& options);
 // `arguments` ends in null, and starts with the command's name.

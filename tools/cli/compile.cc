@@ -8,7 +8,7 @@ namespace limber::tools::cli {
 
 void CompileCommand(const Options& options) {
   RequireSource(options, "compile");
-  RequireSeparateOutput(options);
+  RequireSeparateOutput(options, options.output);
   const Module module = OpenModel(options);
   const DeferredSignals deferred;
   OrFail(module.Save(options.output));

@@ -83,7 +83,7 @@ Value FitScalar(const Value& scalar, const ValueType& type) {
 // An archive holds only arrays, so there a shape is a vector and a scalar has rank 0.
 Value FitArray(const Value& array, const ValueType& type) {
   if (array.is_strings()) return array;
-  if (type.kind == TypeKind::kScalar && array.rank() == 0) {
+  if (type.kind == TypeKind::kScalar && array.element_count() == 1) {
     return IsFloat(array.dtype()) ? Value::Float(RealAt(array, 0))
                                   : Value::Int(IntegerAt(array, 0));
   }
@@ -247,6 +247,8 @@ std::vector<Value> ReadInputs(const Signature& signature, const Options& options
     }
   }
   for (const std::string& text : positional) binder.BindPositional(text);
+  for (size_t i = 0; options.replay && i < options.replay->inputs.size(); ++i)
+    About(options.replay_file, [&] { binder.BindArray(options.replay->inputs[i]); });
   return binder.Finish();
 }
 

@@ -10,8 +10,9 @@
 
 namespace limber::tools::cli {
 
-// Named inputs come first, then the archive's arrays, and positional inputs fill what is left. The
-// leaves of a tuple parameter `p` are called `p.0`, `p.1` and so on. Types are the VM's to check.
+// Named inputs come first, then the archive's arrays, and positional inputs fill what is left. A
+// replayed request fills the rest. The leaves of a tuple parameter `p` are called `p.0`, `p.1` and
+// so on. Types are the VM's to check.
 std::vector<Value> ReadInputs(const Signature& signature, const Options& options);
 
 }  // namespace limber::tools::cli

@@ -13,12 +13,36 @@
 namespace limber::tools::cli {
 namespace {
 
+// A record may name any file, but only one beside it is read.
+std::string BesideReplay(const Options& options, const std::string& name) {
+  return std::filesystem::path(options.replay_file)
+      .replace_filename(std::filesystem::path(name).filename());
+}
+
+}  // namespace
+
+void ApplyReplay(Options& options) {
+  const Replay& replay = options.replay.emplace(ReadReplay(options.replay_file));
+  if (options.function.empty()) options.function = replay.function;
+  if (!options.model.empty()) return;
+  options.model = BesideReplay(options, replay.module_file);
+  if (!std::filesystem::is_regular_file(options.model)) {
+    Fail("%s: its module, %s, is not there; give version %s of the model '%s' as MODEL",
+         options.replay_file, options.model, replay.version, replay.model);
+  }
+}
+
+std::string KeptScript(const Options& options) {
+  if (!options.replay || options.replay->script_file.empty() ||
+      options.model != BesideReplay(options, options.replay->module_file))
+    return "";
+  return BesideReplay(options, options.replay->script_file);
+}
+
 // Going by the name as well gets a damaged module an error about modules, not about syntax.
 bool IsModule(const std::string& path) {
   return path.ends_with(".lmb") || Module::IsModuleFile(path);
 }
-
-}  // namespace
 
 CompileOptions ReadCompileOptions(const Options& options) {
   CompileOptions compile = options.compile;
@@ -62,17 +86,20 @@ void RequireSource(const Options& options, const char* user) {
   }
 }
 
-void RequireSeparateOutput(const Options& options) {
+void RequireSeparateOutput(const Options& options, const std::string& output) {
   std::error_code missing;
-  if (!std::filesystem::exists(options.output, missing)) return;
+  if (!std::filesystem::exists(output, missing)) return;
   // If they cannot be listed, opening the model fails too, and says why.
   for (const std::string& path : SourceFiles(options.model).value_or(std::vector{options.model})) {
-    if (std::filesystem::equivalent(path, options.output, missing)) {
-      Fail("%s: the output would replace the model", options.output);
+    if (std::filesystem::equivalent(path, output, missing)) {
+      Fail("%s: the output would replace the model", output);
     }
   }
-  if (std::filesystem::equivalent(options.params_file, options.output, missing)) {
-    Fail("%s: the output would replace the weights", options.output);
+  if (std::filesystem::equivalent(options.params_file, output, missing)) {
+    Fail("%s: the output would replace the weights", output);
+  }
+  if (std::filesystem::equivalent(options.replay_file, output, missing)) {
+    Fail("%s: the output would replace the request", output);
   }
 }
 

@@ -34,6 +34,12 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
+std::string LayerOf(const SourceLocation& location) {
+  if (location.line > 0) return LineText(location);
+  const size_t slash = location.source.rfind('/');
+  return slash == 0 ? location.source : location.source.substr(0, slash);
+}
+
 std::string TableText(const Rows& rows, std::string_view alignments) {
   std::vector<int> widths(alignments.size());
   for (const auto& row : rows) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "limber/source_location.h"
+
 namespace limber::tools {
 
 // "12.5 us".
@@ -17,6 +19,10 @@ std::string BytesText(int64_t bytes);
 // `text` with control characters but newline and tab spelt out, so that a name from a model cannot
 // command the terminal.
 std::string Printable(std::string_view text);
+
+// The layer that a place belongs to: for the node "/encoder/layer.3/output/Add", all before its
+// last slash, and otherwise the node or the line itself.
+std::string LayerOf(const SourceLocation& location);
 
 using Rows = std::vector<std::vector<std::string>>;
 

@@ -19,8 +19,8 @@ using tools::OrFail;
 using Handler = void(Shell& shell, const std::string& argument);
 
 // moving.cc
-Handler Run, Start, Continue, Step, Next, StepInstruction, Finish, Until, ReverseStepInstruction,
-    ReverseContinue;
+Handler Run, Start, Continue, Step, Next, StepInstruction, Finish, Until, ReverseNext,
+    ReverseStepInstruction, ReverseContinue;
 
 // stopping.cc
 Handler Break, Watch, CatchNan, CatchInfinity, Delete, InfoBreakpoints;
@@ -29,11 +29,13 @@ Handler Break, Watch, CatchNan, CatchInfinity, Delete, InfoBreakpoints;
 Handler Backtrace, SelectFrame, Up, Down, List, Disassemble, ShowKernel;
 
 // values.cc
-Handler PrintValue, Save, Set, InfoVariables, InfoRegisters, InfoShapes, InfoMemory;
+Handler PrintValue, Save, Set, InfoVariables, InfoNode, InfoRegisters, InfoShapes, InfoMemory;
 
 // statistics.cc
 Handler Statistics;
 
+// A number, or what any other value is.
+std::string OneLine(const Value& value);
 // "name = value", with a tensor's elements and a tuple's items.
 void ShowValue(const std::string& name, const Value& value);
 // "main at model.py:7".

@@ -31,10 +31,11 @@ void ReadFromStream(Shell& shell, std::istream& stream) {
 
 }  // namespace
 
-void ReadCommands(Shell& shell, const std::vector<std::string>& files) {
+void ReadCommands(Shell& shell, const std::vector<std::string>& files, bool runs_first) {
   interrupted = &shell.debugger;
   const auto previous = std::signal(SIGINT, [](int) { interrupted->Interrupt(); });
   const absl::Cleanup restore = [&] { std::signal(SIGINT, previous); };
+  if (runs_first) shell.Execute("run");
   for (const std::string& path : files) {
     std::ifstream file(path);
     ReadFromStream(shell, file);

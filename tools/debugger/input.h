@@ -12,8 +12,8 @@ namespace limber::debugger {
 inline constexpr char kPrompt[] = "(limber) ";
 
 // Runs the commands of `files`, and then those of standard input, until one is `quit`. Meanwhile
-// Ctrl-C interrupts the debugger.
-void ReadCommands(Shell& shell, const std::vector<std::string>& files);
+// Ctrl-C interrupts the debugger. With `runs_first`, `run` comes before them all.
+void ReadCommands(Shell& shell, const std::vector<std::string>& files, bool runs_first);
 
 // terminal.cc. With line editing, history and completion.
 void ReadFromTerminal(Shell& shell);

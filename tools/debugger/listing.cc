@@ -1,4 +1,4 @@
-// A script is looked for where it was when it was compiled, and then beside the module.
+// Shows a script by its lines, and any other model by its nodes.
 #include "tools/debugger/listing.h"
 
 #include <algorithm>
@@ -23,7 +23,7 @@ std::string NodeText(const SourceLocation& node) {
 
 std::vector<SourceLocation> NodesOf(const std::vector<ListedInstruction>& code) {
   std::vector<SourceLocation> nodes;
-  for (const auto& [text, location] : code) {
+  for (const auto& [text, location, line] : code) {
     if (!location.source.empty() && (nodes.empty() || nodes.back().source != location.source))
       nodes.push_back(location);
   }
@@ -36,12 +36,11 @@ const std::vector<std::string>& Listing::Lines(const std::string& source) {
   if (lines_) return *lines_;
   lines_.emplace();
   std::error_code ignored;
-  std::filesystem::path path = source;
-  if (!std::filesystem::is_regular_file(path, ignored))
-    path = model_.parent_path() / path.filename();
+  const std::filesystem::path path = subject_.FileOf(source);
   if (!std::filesystem::is_regular_file(path, ignored)) return *lines_;
-  if (std::filesystem::last_write_time(path, ignored) >
-      std::filesystem::last_write_time(model_, ignored)) {
+  if (subject_.kept_script.empty() &&
+      std::filesystem::last_write_time(path, ignored) >
+          std::filesystem::last_write_time(subject_.model, ignored)) {
     Print(path.string() + " is newer than the module, so its lines may not match.\n",
           Style::kError);
   }

@@ -2,18 +2,17 @@
 #ifndef LIMBER_TOOLS_DEBUGGER_LISTING_H_
 #define LIMBER_TOOLS_DEBUGGER_LISTING_H_
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "limber/debugger.h"
+#include "tools/debugger/subject.h"
 
 namespace limber::debugger {
 
 class Listing {
  public:
-  explicit Listing(std::filesystem::path model) : model_(std::move(model)) {}
+  explicit Listing(const Subject& subject) : subject_(subject) {}
 
   // One line of a script, or one ONNX node. Nothing if the place is unknown.
   void ShowLine(const SourceLocation& location);
@@ -29,7 +28,7 @@ class Listing {
   // Empty if the file cannot be read. A module has one source.
   const std::vector<std::string>& Lines(const std::string& source);
 
-  const std::filesystem::path model_;
+  const Subject& subject_;
   std::optional<std::vector<std::string>> lines_;
   std::optional<int> next_;  // An index among the lines or nodes.
   SourceLocation listed_;

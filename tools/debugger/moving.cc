@@ -97,6 +97,13 @@ void Until(Shell& shell, const std::string& argument) {
   Report(shell, OrFail(shell.debugger.Until(argument, shell.frame)), Grain::kLine);
 }
 
+void ReverseNext(Shell& shell, const std::string& argument) {
+  Stop stop;
+  for (int64_t left = ReadCount(argument); left > 0 && stop.reason == Reason::kArrived; --left)
+    stop = OrFail(shell.debugger.ReverseStep());
+  Report(shell, stop, Grain::kLine);
+}
+
 void ReverseStepInstruction(Shell& shell, const std::string& argument) {
   Report(shell, OrFail(shell.debugger.ReverseStepInstruction(ReadCount(argument))),
          Grain::kInstruction);

@@ -13,8 +13,7 @@
 namespace limber::debugger {
 
 struct Shell {
-  // `model` is the path that was opened.
-  Shell(Debugger& debugger, const std::string& model) : debugger(debugger), listing(model) {}
+  explicit Shell(const Subject& subject) : debugger(*subject.debugger), listing(subject) {}
 
   // A fault is printed, and the shell goes on.
   void Execute(std::string_view line);

@@ -10,12 +10,12 @@
 namespace limber::debugger {
 namespace {
 
-std::string Subject(const Breakpoint& breakpoint) {
+std::string Target(const Breakpoint& breakpoint) {
   return breakpoint.subject + (breakpoint.condition.empty() ? "" : " if " + breakpoint.condition);
 }
 
 void Announce(const Breakpoint& breakpoint) {
-  Print(Title(breakpoint) + ": " + Subject(breakpoint) + "\n");
+  Print(Title(breakpoint) + ": " + Target(breakpoint) + "\n");
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ void InfoBreakpoints(Shell& shell, const std::string&) {
   tools::Rows rows;
   for (const Breakpoint& breakpoint : shell.debugger.breakpoints()) {
     rows.push_back(
-        {Title(breakpoint), Subject(breakpoint), absl::StrCat("hits: ", breakpoint.hits)});
+        {Title(breakpoint), Target(breakpoint), absl::StrCat("hits: ", breakpoint.hits)});
   }
   Print(rows.empty() ? "There are no breakpoints.\n" : tools::TableText(rows, "lll"));
 }

@@ -20,6 +20,12 @@ std::string Unquoted(const std::string& text) {
              : text;
 }
 
+void ShowTable(const tools::Rows& rows, const char* if_empty) {
+  Print(rows.empty() ? if_empty : tools::TableText(rows, "lll"));
+}
+
+}  // namespace
+
 std::string OneLine(const Value& value) {
   if (value.is(Kind::kBool)) return value.integer() != 0 ? "true" : "false";
   if (value.is(Kind::kInt)) return absl::StrCat(value.integer());
@@ -28,12 +34,6 @@ std::string OneLine(const Value& value) {
     return absl::StrFormat("%s (%s)", FormatElements(value), Name(value.dtype()));
   return Debugger::DescribeValue(value);
 }
-
-void ShowTable(const tools::Rows& rows, const char* if_empty) {
-  Print(rows.empty() ? if_empty : tools::TableText(rows, "lll"));
-}
-
-}  // namespace
 
 void ShowValue(const std::string& name, const Value& value) {
   Print(name + " = " + OneLine(value) + "\n");
@@ -74,6 +74,19 @@ void InfoVariables(Shell& shell, const std::string&) {
         {value.ok() ? name + " = " + OneLine(*value) : std::string(value.status().message())});
   }
   ShowTable(rows, "There are no variables yet.\n");
+}
+
+void InfoNode(Shell& shell, const std::string& argument) {
+  const NodeInfo node = OrFail(shell.debugger.Node(argument, shell.frame));
+  const std::string& operation = node.location.operation;
+  Print((operation.empty() ? "" : operation + " at ") + LineText(node.location) + "\n",
+        Style::kPlace);
+  tools::Rows rows;
+  for (const auto& [name, description] : node.inputs) rows.push_back({"input", name, description});
+  for (const auto& [name, description] : node.outputs)
+    rows.push_back({"output", name, description});
+  for (const auto& [name, value] : node.attributes) rows.push_back({"attribute", name, value});
+  ShowTable(rows, "");
 }
 
 void InfoRegisters(Shell& shell, const std::string&) {

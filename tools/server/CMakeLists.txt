@@ -21,7 +21,7 @@ list(FILTER sources EXCLUDE REGEX "^protocol/")
 add_executable(limber-server ${sources} ${stubs})
 add_dependencies(limber-server server_headers)
 target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limber_tools
-                      limber_protocol Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
+                      limber_protocol absl::time Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
 optimize(limber-server 1)
 precompile(limber-server <google/protobuf/map_field_inl.h>)
 set_target_properties(limber-server PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")

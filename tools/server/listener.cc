@@ -109,20 +109,33 @@ class Connection : public std::enable_shared_from_this<Connection> {
       co_await self->Linger();
       co_return;
     }
-    while (co_await self->Exchange()) continue;
+    while (co_await self->ServeOne()) continue;
   }
 
  private:
   void StartClock() { stream_.expires_at(DeadlineAfter(shared_.options.idle_seconds)); }
 
+  std::shared_ptr<Exchange> Begin(const Parser::value_type& message) {
+    auto exchange = std::make_shared<Exchange>();
+    if (shared_.options.access_log.empty()) return exchange;
+    beast::error_code ignored;
+    const std::string_view target = message.target();
+    exchange->transport = "http";
+    exchange->peer = Text(stream_.socket().remote_endpoint(ignored));
+    exchange->call =
+        std::string(message.method_string()).append(" ").append(target.substr(0, target.find('?')));
+    return exchange;
+  }
+
   // Returns whether the connection goes on.
-  asio::awaitable<bool> Exchange() {
+  asio::awaitable<bool> ServeOne() {
     Parser parser;
     parser.header_limit(kMostHeaderBytes);
     parser.body_limit(shared_.options.max_body_bytes);
     StartClock();
     beast::error_code error =
         std::get<0>(co_await http::async_read_header(stream_, buffer_, parser, kWait));
+    const std::shared_ptr<Exchange> exchange = Begin(parser.get());
     const Held unanswered(shared_.unanswered, error ? 0 : 1);
     Held body(shared_.body_bytes, 0);
     absl::Status refusal = error ? absl::OkStatus() : Admit(*shared_.service, View(parser.get()));
@@ -147,6 +160,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!refusal.ok()) {
       std::string().swap(parser.get().body());
       body.Set(0);
+      LogAccess(*shared_.service, *exchange, ErrorReply(refusal));
       co_await Write(ErrorReply(refusal), false, false);
       co_await Linger();
       co_return false;
@@ -154,7 +168,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
     const bool keeps_alive = parser.keep_alive();
     const bool is_head = parser.get().method() == http::verb::head;
-    co_await Answer(parser);
+    co_await Answer(parser, exchange);
+    LogAccess(*shared_.service, *exchange, *reply_);
     co_return co_await Write(*std::exchange(reply_, {}), keeps_alive && !shared_.is_draining,
                              is_head);
   }
@@ -176,12 +191,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // Leaves the reply in `reply_`, and meanwhile cancels the work if the client leaves.
-  asio::awaitable<void> Answer(Parser& parser) {
-    const auto cancellation = std::make_shared<Cancellation>();
+  asio::awaitable<void> Answer(Parser& parser, std::shared_ptr<Exchange> exchange) {
     const bool is_heavy = parser.get().body().size() >= kLargeBody ||
                           parser.get().count(http::field::content_encoding) > 0;
-    auto route = [self = shared_from_this(), message = parser.release(), cancellation] {
-      Route(*self->shared_.service, self->shared_.options, View(message), cancellation,
+    auto route = [self = shared_from_this(), message = parser.release(), exchange] {
+      Route(*self->shared_.service, self->shared_.options, View(message), exchange,
             [self](HttpReply reply) {
               asio::post(self->stream_.get_executor(), [self, reply = std::move(reply)]() mutable {
                 self->reply_ = std::move(reply);
@@ -194,7 +208,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } else {
       std::invoke(decltype(route)(std::move(route)));  // The copy frees the body at once.
     }
-    WatchForLeaving(cancellation);
+    WatchForLeaving({exchange, &exchange->cancellation});
     replied_.expires_at(asio::steady_timer::time_point::max());
     co_await replied_.async_wait(kWait);
     beast::error_code ignored;

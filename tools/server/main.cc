@@ -50,6 +50,13 @@ void AddOptions(CLI::App& app, Options& options, std::optional<std::string>& tok
   add("--poll-seconds", options.poll_seconds, "Between looks at DIR; 0 is never", 0.0, kDaySeconds);
   add("--drain-seconds", options.drain_seconds, "For requests to finish after SIGTERM", 0.0,
       kDaySeconds);
+  app.add_option("--keep-failures", options.failures_folder,
+                 "Save each request that fails in a model, for --replay")
+      ->type_name("DIR");
+  add("--max-failure-bytes", options.max_failure_bytes, "Of all that is kept there", int64_t{1},
+      INT64_MAX);
+  app.add_option("--access-log", options.access_log, "Append a line of JSON for each request")
+      ->type_name("FILE");
 }
 
 // It is never an argument, which any user could read.
@@ -72,6 +79,13 @@ void RaiseDescriptorLimit() {
 
 void Serve(Options& options) {
   if (!std::filesystem::is_directory(options.folder)) Refuse("%s is not a folder", options.folder);
+  // The modules that are kept there would be served, or count as models that have failed.
+  if (const std::string& kept = options.failures_folder; !kept.empty()) {
+    const std::string within =
+        weakly_canonical(absolute(Path(kept))).lexically_relative(canonical(Path(options.folder)));
+    if (within == "." || !within.starts_with('.'))
+      Refuse("--keep-failures needs a folder outside %s", options.folder);
+  }
   RaiseDescriptorLimit();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGIO, SIG_IGN);  // A writer that meets a lease raises it.

@@ -27,6 +27,9 @@ struct Options {
   double idle_seconds = 60;
   double poll_seconds = 0.5;
   double drain_seconds = 25;
+  std::string failures_folder;  // Empty if none are kept.
+  int64_t max_failure_bytes = int64_t{4} << 30;
+  std::string access_log;
 };
 
 }  // namespace limber::server

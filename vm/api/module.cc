@@ -37,6 +37,11 @@ absl::Status Module::Save(const std::string& path) const {
   return vm::WriteModuleFile(program_->executable(), path);
 }
 
+Module::FileFacts Module::Measure() const {
+  const vm::ModuleHeader header = vm::HeaderOf(program_->executable());
+  return {header.header_hash, static_cast<int64_t>(header.file_bytes)};
+}
+
 std::vector<EntryPoint> Module::entry_points() const {
   std::vector<EntryPoint> found;
   for (const vm::Routine& routine : program_->routines()) {

@@ -18,9 +18,6 @@ namespace {
 constexpr int64_t kPage = 4096;
 constexpr int64_t kHugePage = 2 << 20;
 
-// Smaller storage is not charged: the locked instructions would show in the cost of a call.
-constexpr int64_t kSmallestCharged = 1024;
-
 char* AlignUp(char* address, int64_t alignment) {
   return address + (-std::bit_cast<uintptr_t>(address) & (alignment - 1));
 }

@@ -15,6 +15,9 @@ namespace limber::vm {
 
 inline constexpr int64_t kAlignment = 64;
 
+// Smaller storage is not charged: the locked instructions would show in the cost of a call.
+inline constexpr int64_t kSmallestCharged = 1024;
+
 constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
 // The bytes that `shape` elements take, or -1 if a size is negative or the product overflows.

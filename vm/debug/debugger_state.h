@@ -30,6 +30,10 @@ struct Debugger::State {
     return frame != nullptr ? *frame->routine : entry();
   }
   vm::Scope ScopeAt(int index) const { return {RoutineAt(index), FrameAt(index)}; }
+  int NodeAt(const vm::Frame& frame) const;
+  int ScriptLine(int node) const {
+    return node != vm::kNoNode ? executable().nodes[node].script_line : 0;
+  }
 
   absl::Status Begin();
   absl::Status RequireMovable(int frame = 0) const;
@@ -38,8 +42,10 @@ struct Debugger::State {
   // Runs at least one instruction, and then until `has_arrived` or anything else stops it.
   Stop Move(absl::FunctionRef<bool()> has_arrived);
   Stop MoveToLine(absl::FunctionRef<bool()> has_arrived);
-  // Runs again from the start up to `time`, and notes the last time at which a trigger fired.
-  absl::StatusOr<Stop> Replay(int64_t time, int64_t& last_hit);
+  // Runs again from the start up to `time`. `note` is told at each time whether a trigger fired.
+  absl::StatusOr<Stop> Replay(int64_t time, absl::FunctionRef<void(bool)> note = [](bool) {});
+  // Goes back to the last time at which `is_goal` held, or to the start.
+  absl::StatusOr<Stop> Rewind(absl::FunctionRef<bool(bool has_fired)> is_goal);
   Stop Conclude(Stop::Reason reason, std::vector<Stop::Hit> hits);
   void ClearInterrupts();
 
@@ -52,7 +58,7 @@ struct Debugger::State {
   vm::Triggers triggers;
   std::unique_ptr<vm::DebugRun> run;
   // After a watchpoint or a catchpoint, the place that is shown is the culprit's.
-  const SourceLocation* culprit = nullptr;
+  const vm::Instruction* culprit = nullptr;
   std::optional<Value> last_result;
 };
 

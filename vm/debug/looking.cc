@@ -3,8 +3,16 @@
 #include "vm/base/errors.h"
 #include "vm/debug/debugger_state.h"
 #include "vm/format/disassembler.h"
+#include "vm/run/nodes.h"
 
 namespace limber {
+
+int Debugger::State::NodeAt(const vm::Frame& frame) const {
+  if (&frame != run->frame()) return frame.instruction().node;
+  if (run->failed() && run->interpreter().error_location() != nullptr)
+    return run->interpreter().error_node();
+  return (culprit != nullptr ? *culprit : frame.instruction()).node;
+}
 
 absl::StatusOr<Breakpoint> Debugger::Break(std::string_view place, std::string_view condition,
                                            int frame) {
@@ -35,11 +43,13 @@ std::vector<FrameInfo> Debugger::Backtrace(int first, int count) const {
   for (const vm::Frame* frame = state_->FrameAt(first);
        frame != nullptr && std::ssize(frames) < count; frame = frame->caller) {
     const vm::DebugRun& run = *state_->run;
-    const SourceLocation* special =
-        run.failed() ? run.interpreter().error_location() : state_->culprit;
+    const SourceLocation* special = run.failed() ? run.interpreter().error_location()
+                                    : state_->culprit != nullptr ? &state_->culprit->location
+                                                                 : nullptr;
     FrameInfo& info = frames.emplace_back(FrameInfo{
         frame->routine->function->signature.name, frame->position(),
         frame == run.frame() && special != nullptr ? *special : frame->instruction().location});
+    info.script_line = state_->ScriptLine(state_->NodeAt(*frame));
     if (const vm::Instruction& call = frame->instruction();
         call.opcode == vm::Opcode::kCallKernel && run.failed()) {
       const vm::Kernel& kernel = state_->executable().kernels[call.target];
@@ -101,6 +111,34 @@ MemoryUse Debugger::Memory() const {
   return use;
 }
 
+absl::StatusOr<NodeInfo> Debugger::Node(std::string_view place, int frame) const {
+  vm::Frame* const in = state_->FrameAt(frame);
+  const vm::Function* function = state_->RoutineAt(frame).function;
+  NodeInfo info;
+  int index = vm::kNoNode;
+  if (!place.empty()) {
+    LIMBER_ASSIGN_OR_RETURN(const vm::Place found,
+                            vm::FindPlace(state_->executable(), *function, place));
+    function = found.sites[0].function;
+    info.location = found.sites[0].instruction().location;
+    index = found.sites[0].instruction().node;
+  } else if (in == nullptr) {
+    return absl::FailedPreconditionError("the program is not running");
+  } else {
+    info.location = Backtrace(frame, 1)[0].location;
+    index = state_->NodeAt(*in);
+  }
+  if (index == vm::kNoNode) return Invalid("the module records no operator here");
+  const vm::Node& node = state_->executable().nodes[index];
+  const int64_t* heap = in != nullptr && in->routine->function == function ? in->heap() : nullptr;
+  for (const auto& [name, type] : node.inputs)
+    info.inputs.push_back({name, vm::DescribeOperand(type, *function, heap)});
+  for (const auto& [name, type] : node.outputs)
+    info.outputs.push_back({name, vm::DescribeOperand(type, *function, heap)});
+  info.attributes = node.attributes;
+  return info;
+}
+
 std::string Debugger::DescribeValue(const Value& value) {
   if (!value.is(Value::Kind::kFunction)) return Describe(value);
   const std::string& name =
@@ -117,9 +155,19 @@ absl::StatusOr<std::vector<ListedInstruction>> Debugger::Disassemble(std::string
   }
   std::vector<ListedInstruction> listing;
   for (const vm::Instruction& instruction : found->instructions) {
-    listing.push_back({vm::Disassemble(state_->executable(), instruction), instruction.location});
+    listing.push_back({vm::Disassemble(state_->executable(), instruction), instruction.location,
+                       state_->ScriptLine(instruction.node)});
   }
   return listing;
+}
+
+std::string_view Debugger::Script() const { return state_->executable().script; }
+
+std::vector<std::string> Debugger::FunctionNames() const {
+  std::vector<std::string> names;
+  for (const vm::Function& function : state_->executable().functions)
+    names.push_back(function.signature.name);
+  return names;
 }
 
 absl::StatusOr<SourceLocation> Debugger::Locate(std::string_view place, int frame) const {

@@ -32,6 +32,11 @@ void Debugger::Interrupt() {
   if (state_->interrupts.fetch_add(1) > 0) state_->cancellation.Cancel();
 }
 
+void Debugger::Pause() {
+  int none = 0;
+  state_->interrupts.compare_exchange_strong(none, 1);
+}
+
 void Debugger::State::ClearInterrupts() {
   interrupts = 0;
   cancellation.Reset();
@@ -73,7 +78,7 @@ Stop Debugger::State::Conclude(Reason reason, std::vector<Stop::Hit> hits) {
     return hit.breakpoint.kind == Breakpoint::Kind::kBreak;
   };
   if (run->previous() && std::ranges::none_of(hits, is_break)) {
-    culprit = &run->frame()->routine->function->instructions[*run->previous()].location;
+    culprit = &run->frame()->routine->function->instructions[*run->previous()];
   }
   return {Reason::kBreakpoint, std::move(hits)};
 }
@@ -95,18 +100,27 @@ Stop Debugger::State::MoveToLine(absl::FunctionRef<bool()> has_arrived) {
   return culprit != nullptr && has_arrived() ? Conclude(Reason::kArrived, {}) : Move(has_arrived);
 }
 
-absl::StatusOr<Stop> Debugger::State::Replay(int64_t time, int64_t& last_hit) {
+absl::StatusOr<Stop> Debugger::State::Replay(int64_t time, absl::FunctionRef<void(bool)> note) {
   is_replaying = true;
   const absl::Cleanup restore = [&] { is_replaying = false; };
   LIMBER_RETURN_IF_ERROR(Begin());
   while (true) {
     std::vector<Stop::Hit> hits = triggers.Check(*run);
-    if (!hits.empty()) last_hit = run->time();
+    note(!hits.empty());
     if (run->time() == time || run->failed() || run->result())
       return Conclude(Reason::kArrived, std::move(hits));
     if (interrupts.load(std::memory_order_relaxed) > 0) return Conclude(Reason::kInterrupted, {});
     run->Advance();
   }
+}
+
+absl::StatusOr<Stop> Debugger::State::Rewind(absl::FunctionRef<bool(bool)> is_goal) {
+  LIMBER_RETURN_IF_ERROR(RequireRepeatable());
+  int64_t goal = 0;
+  LIMBER_ASSIGN_OR_RETURN(const Stop stop, Replay(run->time() - 1, [&](bool has_fired) {
+                            if (is_goal(has_fired)) goal = run->time();
+                          }));
+  return stop.reason == Reason::kInterrupted || goal == run->time() ? stop : Replay(goal);
 }
 
 absl::StatusOr<Stop> Debugger::Start() {
@@ -157,7 +171,7 @@ absl::StatusOr<Stop> Debugger::Finish(int frame) {
   Stop stop = state_->Move([&] { return run.depth() < depth; });
   if (run.depth() < depth && run.returned() != nullptr) {
     stop.result = state_->last_result = run.returned()->Owned().value_or(Value());
-    if (stop.hits.empty()) state_->culprit = &(&run.frame()->instruction() - 1)->location;
+    if (stop.hits.empty()) state_->culprit = &run.frame()->instruction() - 1;
   }
   return stop;
 }
@@ -191,18 +205,21 @@ absl::StatusOr<Stop> Debugger::Until(std::string_view place, int frame) {
 absl::StatusOr<Stop> Debugger::ReverseStepInstruction(int64_t count) {
   LIMBER_RETURN_IF_ERROR(state_->RequireRepeatable());
   if (count < 1) return Invalid("the count must be at least 1");
-  int64_t ignored = 0;
-  LIMBER_ASSIGN_OR_RETURN(
-      const Stop stop, state_->Replay(std::max<int64_t>(state_->run->time() - count, 0), ignored));
+  LIMBER_ASSIGN_OR_RETURN(const Stop stop,
+                          state_->Replay(std::max<int64_t>(state_->run->time() - count, 0)));
+  return stop.reason == Reason::kBreakpoint ? state_->Conclude(Reason::kArrived, {}) : stop;
+}
+
+absl::StatusOr<Stop> Debugger::ReverseStep() {
+  const int deepest = std::max(depth(), 1);
+  LIMBER_ASSIGN_OR_RETURN(const Stop stop, state_->Rewind([&](bool) {
+    return depth() > 0 && depth() <= deepest && state_->IsAtLineStart();
+  }));
   return stop.reason == Reason::kBreakpoint ? state_->Conclude(Reason::kArrived, {}) : stop;
 }
 
 absl::StatusOr<Stop> Debugger::ReverseContinue() {
-  LIMBER_RETURN_IF_ERROR(state_->RequireRepeatable());
-  int64_t last_hit = 0;
-  LIMBER_ASSIGN_OR_RETURN(const Stop stop, state_->Replay(state_->run->time() - 1, last_hit));
-  if (stop.reason == Reason::kInterrupted || last_hit == state_->run->time()) return stop;
-  return state_->Replay(last_hit, last_hit);
+  return state_->Rewind([](bool has_fired) { return has_fired; });
 }
 
 }  // namespace limber

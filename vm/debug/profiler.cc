@@ -11,8 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "vm/base/errors.h"
-#include "vm/debug/expression.h"
 #include "vm/debug/places.h"
+#include "vm/expression/expression.h"
 #include "vm/run/operands.h"
 
 namespace limber {
@@ -142,6 +142,41 @@ class Profiler {
     return entry->second;
   }
 
+  // Call before an instruction that works on tensors.
+  void NoteTemporaries(Frame& frame) {
+    const Instruction& call = frame.instruction();
+    if (call.opcode != Opcode::kCallKernel) return;
+    const std::vector<int>& outputs =
+        frame.routine->program().executable().kernels[call.target].outputs;
+    const auto now = static_cast<int>(profile_.events.size());
+    std::vector<Profile::Temporary>& all = profile_.temporaries;
+    for (int slot = 0; const Value& tensor : ReadOperands(frame, call)) {
+      const bool is_written = std::ranges::count(outputs, slot++) > 0;
+      const int64_t offset =
+          tensor.is_tensor() ? interpreter_.arena().PositionOf(tensor.data()) : -1;
+      if (offset < 0 || tensor.byte_size() == 0) continue;
+      const auto occupant = occupants_.find(offset);
+      if (!is_written && occupant != occupants_.end() &&
+          all[occupant->second].bytes == tensor.byte_size()) {
+        all[occupant->second].last_read = now;
+        continue;
+      }
+      occupants_[offset] = all.size();
+      all.push_back({NameOf(*frame.routine->function, call.operands[slot - 1]), Describe(tensor),
+                     offset, tensor.byte_size(), now, now});
+    }
+  }
+
+  // Each planned tensor has a layout of its own.
+  std::string NameOf(const Function& function, const Operand& place) {
+    const auto [names, is_new] = names_.try_emplace(&function);
+    if (is_new) {
+      for (const Variable& variable : function.variables)
+        names->second[variable.place.layout] = variable.name;
+    }
+    return place.layout != kNoLayout ? names->second[place.layout] : "";
+  }
+
   absl::Status Survey() {
     LIMBER_RETURN_IF_ERROR(interpreter_.Start(function_, arguments_, {}));
     for (bool is_last = !interpreter_.status().ok(); !is_last;) {
@@ -157,6 +192,7 @@ class Profiler {
         AddWork(formulas_[frame.instruction().target].first, slots, site.float_operations);
         AddWork(formulas_[frame.instruction().target].second, slots, site.bytes_moved);
       }
+      if (!site.is_overhead && profile_.instructions < Profile::kMostEvents) NoteTemporaries(frame);
       if (!is_last) interpreter_.StepAndSettle();
       const int64_t live = interpreter_.live_bytes();
       profile_.peak_bytes = std::max(profile_.peak_bytes, live);
@@ -234,6 +270,8 @@ class Profiler {
   Interpreter interpreter_;
   Profile profile_;
   absl::flat_hash_map<const Step*, int> site_numbers_;
+  absl::flat_hash_map<int64_t, size_t> occupants_;  // The latest temporary at each offset.
+  absl::flat_hash_map<const Function*, absl::flat_hash_map<int, std::string>> names_;
   // By kernel: its operations and its bytes.
   std::vector<std::pair<absl::StatusOr<Expression>, absl::StatusOr<Expression>>> formulas_;
 };

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "vm/base/errors.h"
-#include "vm/debug/scope.h"
+#include "vm/run/nodes.h"
 
 namespace limber::vm {
 namespace {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "limber/suggestions.h"
 #include "vm/base/errors.h"
+#include "vm/run/nodes.h"
 #include "vm/run/operands.h"
 
 namespace limber::vm {

@@ -7,14 +7,10 @@
 #include <vector>
 
 #include "limber/debugger.h"
-#include "vm/debug/expression.h"
+#include "vm/expression/expression.h"
 #include "vm/run/interpreter.h"
 
 namespace limber::vm {
-
-// Compiled code writes a heap slot before reading it, so a debugger can fill a new frame's heap
-// with this, and see which symbols have been bound.
-inline constexpr int64_t kUnbound = static_cast<int64_t>(0xfff5'dead'5107'beef);
 
 // A name is looked up among the variables, the symbols and the weights. `%3`, `h3` and `c3` are a
 // register, a heap slot and a constant.

@@ -9,9 +9,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "limber/debugger.h"
-#include "vm/debug/expression.h"
 #include "vm/debug/non_finite.h"
 #include "vm/debug/run.h"
+#include "vm/expression/expression.h"
 
 namespace limber::vm {
 

@@ -93,12 +93,15 @@ using Location = SourceLocation;
 // As a destination: the result is dropped.
 inline constexpr int kNoRegister = -1;
 
+inline constexpr int kNoNode = -1;
+
 struct Instruction {
   Opcode opcode = Opcode::kReturn;
   int destination = kNoRegister;
   int target = 0;  // Jump targets are indices into the function's instructions.
   std::vector<Operand> operands;
   Location location;
+  int node = kNoNode;  // An index into the executable's nodes.
 };
 
 // The codes that vm.builtin.match_shape and match_prim_value take, each followed by a number `r`.

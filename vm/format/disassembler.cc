@@ -105,8 +105,17 @@ std::string Summarize(const Executable& executable) {
   size_t instructions = 0;
   for (const Function& function : executable.functions) {
     instructions += function.instructions.size();
-    if (function.is_public)
-      absl::StrAppend(&out, "function   ", ToString(function.signature), "\n");
+    if (!function.is_public) continue;
+    absl::StrAppend(&out, "function   ", ToString(function.signature), "\n");
+    const auto& [kind, obstacle] = function.signature.rows;
+    if (kind == Rows::Kind::kIndependent) {
+      out += "rows       independent\n";
+    } else if (!obstacle.source.empty()) {
+      absl::StrAppend(&out, "rows       ",
+                      kind == Rows::Kind::kMixed ? "mixed by " : "not followed past ",
+                      obstacle.operation.empty() ? "the code" : obstacle.operation, " at ",
+                      LineText(obstacle), "\n");
+    }
   }
   int64_t tensors = 0;
   int64_t tensor_bytes = 0;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,6 +44,17 @@ struct Variable {
   int scope_end = 0;
   int expires = kNever;      // From here on, its memory may hold something else.
   int absorbed_by = kNever;  // The call of the fused kernel that computes it.
+};
+
+// An operator as the source applies it, for errors and debuggers.
+struct Node {
+  // Its type's sizes are formulas over symbols. If it is a shape, those are its values.
+  using Operand = Parameter;
+
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  std::map<std::string, std::string> attributes;
+  int script_line = 0;
 };
 
 struct Function {
@@ -88,6 +100,7 @@ struct Check {
   std::string message;
   // Replaces the calling instruction's location in the backtrace.
   std::optional<Location> location;
+  int node = kNoNode;  // Of that location.
 };
 
 // The same kernels twice: as an object for the target, and as bitcode for any other host.
@@ -127,6 +140,8 @@ struct Executable {
   bool is_for_debugging = false;
   // If the target is a device, `code` has the host functions, and what launches these.
   DeviceCode device_code;
+  std::vector<Node> nodes;
+  std::string script;  // For debugging a model that has no text of its own.
 };
 
 // The message of `check` with its two values filled in.

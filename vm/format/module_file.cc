@@ -86,9 +86,8 @@ absl::StatusOr<Executable> Decode(const ModuleHeader& header, std::string_view i
   return executable;
 }
 
-}  // namespace
-
-absl::Status WriteModuleFile(const Executable& executable, const std::string& path) {
+// Gives `use` the file's header and all of its pieces.
+auto LayOut(const Executable& executable, auto use) {
   ModuleHeader header = {.version = kModuleVersion, .kernel_abi_version = kKernelAbiVersion};
   kMagic.copy(header.magic, sizeof header.magic);
   std::string metadata = EncodeMetadata(executable);
@@ -107,7 +106,17 @@ absl::Status WriteModuleFile(const Executable& executable, const std::string& pa
   header.metadata_hash = Hash({metadata});
   header.data_hash = Hash(absl::MakeSpan(pieces).subspan(2));
   header.header_hash = Hash(header);
-  return ReplaceFile(path, pieces);
+  return use(header, pieces);
+}
+
+}  // namespace
+
+absl::Status WriteModuleFile(const Executable& executable, const std::string& path) {
+  return LayOut(executable, [&](auto&, const auto& pieces) { return ReplaceFile(path, pieces); });
+}
+
+ModuleHeader HeaderOf(const Executable& executable) {
+  return LayOut(executable, [](const ModuleHeader& header, auto&) { return header; });
 }
 
 absl::StatusOr<ModuleFile> ReadModuleFile(const std::string& path, bool map) {

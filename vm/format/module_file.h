@@ -39,6 +39,8 @@ struct ModuleFile {
 };
 
 absl::Status WriteModuleFile(const Executable& executable, const std::string& path);
+// The header that such a file would have.
+ModuleHeader HeaderOf(const Executable& executable);
 
 // Takes a private copy of the file, or with `map`, maps it and skips `data_hash`.
 absl::StatusOr<ModuleFile> ReadModuleFile(const std::string& path, bool map);

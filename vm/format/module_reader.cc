@@ -76,14 +76,14 @@ class Reader {
   }
 
   static Check Read(const stored::Check* in) {
-    Check check = {Read(in->message())};
+    Check check = {Read(in->message()), std::nullopt, in->node()};
     if (in->location() != nullptr) check.location = Read(in->location());
     return check;
   }
 
   Instruction Read(const stored::Instruction* in) {
-    return {Opcode{in->opcode()}, in->destination(), in->target(), ReadAll(in->operands()),
-            Read(in->location())};
+    return {Opcode{in->opcode()},    in->destination(),    in->target(),
+            ReadAll(in->operands()), Read(in->location()), in->node()};
   }
 
   ValueType Read(const stored::ValueType* in) {
@@ -129,10 +129,17 @@ class Reader {
       signature.initializer_names = ReadAll(in->initializer_names());
     signature.about = Read(in->about());
     signature.metadata = Read(in->metadata());
+    signature.rows.kind = ReadEnum("kind of rows", in->rows(), Rows::Kind::kMixed);
+    if (in->rows_obstacle() != nullptr) signature.rows.obstacle = Read(in->rows_obstacle());
     return {std::move(signature),        in->is_public(),
             in->register_count(),        ReadAll(in->heap()),
             ReadAll(in->instructions()), ReadAll(in->layouts()),
             ReadAll(in->variables()),    Read(in->location())};
+  }
+
+  Node Read(const stored::Node* in) {
+    return {ReadAll(in->inputs()), ReadAll(in->outputs()), Read(in->attributes()),
+            in->script_line()};
   }
 
   Kernel Read(const stored::Kernel* in) {
@@ -210,6 +217,8 @@ absl::StatusOr<Executable> Reader::Finish(const stored::Executable* in) {
   if (const stored::DeviceCode* code = in->device_code()) {
     executable.device_code = {Read(code->text()), ReadAll(code->entries())};
   }
+  if (in->nodes() != nullptr) executable.nodes = ReadAll(in->nodes());
+  executable.script = flatbuffers::GetString(in->script());
   LIMBER_RETURN_IF_ERROR(status_);
   return executable;
 }

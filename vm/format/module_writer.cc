@@ -55,7 +55,8 @@ class Writer {
   Offset<stored::Instruction> Write(const Instruction& instruction) {
     return stored::CreateInstruction(builder_, static_cast<uint8_t>(instruction.opcode),
                                      instruction.destination, instruction.target,
-                                     Write(instruction.operands), Write(instruction.location));
+                                     Write(instruction.operands), Write(instruction.location),
+                                     instruction.node);
   }
 
   Offset<stored::Dimension> Write(const Dimension& dimension) {
@@ -110,7 +111,13 @@ class Writer {
         WriteAll(function.heap), WriteAll(function.instructions), WriteAll(function.layouts),
         WriteAll(function.variables), Write(function.location),
         WriteAll(signature.optional_parameters), WriteAll(signature.initializer_names),
-        Write(signature.about), Write(signature.metadata));
+        Write(signature.about), Write(signature.metadata),
+        static_cast<uint8_t>(signature.rows.kind), Write(signature.rows.obstacle));
+  }
+
+  Offset<stored::Node> Write(const Node& node) {
+    return stored::CreateNode(builder_, WriteAll(node.inputs), WriteAll(node.outputs),
+                              Write(node.attributes), node.script_line);
   }
 
   Offset<stored::Constant> Write(const Value& value) {
@@ -137,7 +144,7 @@ class Writer {
 
   Offset<stored::Check> Write(const Check& check) {
     return stored::CreateCheck(builder_, Write(check.message),
-                               check.location ? Write(*check.location) : 0);
+                               check.location ? Write(*check.location) : 0, check.node);
   }
 
   Offset<stored::Target> Write(const Target& target) {
@@ -168,7 +175,8 @@ std::string Writer::Finish(const Executable& executable) {
       builder_, WriteAll(executable.functions), WriteAll(executable.constants),
       WriteAll(executable.builtins), WriteAll(executable.kernels), WriteAll(executable.checks),
       Write(executable.target), WriteAll(executable.code), WriteAll(executable.weights),
-      executable.is_for_debugging, Write(executable.device_code)));
+      executable.is_for_debugging, Write(executable.device_code), WriteAll(executable.nodes),
+      Write(executable.script)));
   return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
 }
 

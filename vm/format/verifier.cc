@@ -16,6 +16,10 @@ absl::Status CheckIndex(const char* what, int64_t index, size_t count) {
   return Invalid("%s %d is out of range: there are %d", what, index, count);
 }
 
+absl::Status CheckNode(const Executable& executable, int node) {
+  return node == kNoNode ? absl::OkStatus() : CheckIndex("node", node, executable.nodes.size());
+}
+
 bool FitsSlot(const Value& constant, SlotKind slot) {
   if (slot == SlotKind::kAddress) return constant.is_tensor();
   if (slot == SlotKind::kReal) return constant.is(Kind::kFloat);
@@ -71,6 +75,7 @@ class FunctionVerifier {
   absl::Status CheckInstruction(const Instruction& instruction) const {
     LIMBER_RETURN_IF_ERROR(
         CheckIndex("opcode", static_cast<int>(instruction.opcode), std::size(kOpcodes)));
+    LIMBER_RETURN_IF_ERROR(CheckNode(executable_, instruction.node));
     const OpcodeInfo& info = Info(instruction.opcode);
     if (instruction.destination != kNoRegister) {
       if (!info.writes_destination) return Invalid("%s takes no destination", info.mnemonic);
@@ -194,6 +199,8 @@ absl::Status CheckToolTables(const Executable& executable) {
   for (const WeightName& weight : executable.weights) {
     LIMBER_RETURN_IF_ERROR(CheckIndex("constant", weight.constant, executable.constants.size()));
   }
+  for (const Check& check : executable.checks)
+    LIMBER_RETURN_IF_ERROR(CheckNode(executable, check.node));
   for (const DeviceEntry& entry : executable.device_code.entries) {
     if (entry.threads < 1 || entry.slots.size() < kEntryHeaderSlots) {
       return Invalid("the device entry %s has too few threads or slots", entry.name);

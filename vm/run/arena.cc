@@ -10,16 +10,16 @@ constexpr int64_t kSmallestChunk = 64 << 10;
 
 }  // namespace
 
-bool Arena::Holds(const void* address, int64_t position) const {
+int64_t Arena::PositionOf(const void* address) const {
   for (size_t i = 0; i < chunks_.size() && i <= current_; ++i) {
     const Chunk& chunk = chunks_[i];
     const uintptr_t offset =
         std::bit_cast<uintptr_t>(address) - std::bit_cast<uintptr_t>(chunk.pages.data());
     if (offset < static_cast<uintptr_t>(chunk.pages.size())) {
-      return chunk.start + static_cast<int64_t>(offset) >= position;
+      return chunk.start + static_cast<int64_t>(offset);
     }
   }
-  return false;
+  return -1;
 }
 
 int64_t Arena::capacity() const {

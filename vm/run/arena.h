@@ -46,8 +46,12 @@ class Arena {
     }
   }
 
+  // Negative if `address` is not in the arena.
+  int64_t PositionOf(const void* address) const;
   // Whether `address` was allocated since position() was `position`.
-  bool Holds(const void* address, int64_t position) const;
+  bool Holds(const void* address, int64_t position) const {
+    return PositionOf(address) >= position;
+  }
 
   // Call with nothing allocated.
   void EndCall() {

@@ -10,15 +10,6 @@ namespace limber {
 
 using vm::Interpreter;
 
-namespace {
-
-[[gnu::cold, gnu::noinline]] Value FailAllocation(CallContext& context, int64_t bytes,
-                                                  const vm::MemoryBudget& budget) {
-  return context.Fail(vm::OutOfMemory(bytes, &budget));
-}
-
-}  // namespace
-
 Value CallContext::Fail(absl::Status error) {
   auto& self = static_cast<Interpreter&>(*this);
   self.error_ = error.ok() ? absl::UnknownError("a builtin failed") : std::move(error);
@@ -29,20 +20,11 @@ Value CallContext::Fail(absl::Status error) {
 Value CallContext::NewStorage(int64_t bytes) { return ResultStorage(bytes, -1); }
 
 Value CallContext::FrameStorage(int64_t bytes) {
-  auto& self = static_cast<Interpreter&>(*this);
-  char* data = self.arena_.Allocate(bytes);
-  if (data == nullptr) return FailAllocation(*this, bytes, self.budget());
-  return Value::Storage(data, bytes, nullptr);
+  return static_cast<Interpreter&>(*this).ReserveStorage(bytes, /*is_in_frame=*/true, -1);
 }
 
 Value CallContext::ResultStorage(int64_t bytes, int64_t index) {
-  const auto& self = static_cast<const Interpreter&>(*this);
-  if (const Value* buffer = self.CallersBuffer(bytes, index, kHost)) {
-    return Value::Storage(buffer->data(), bytes, nullptr);
-  }
-  const vm::Allocation storage = vm::Allocate(bytes, self.budget_.get());
-  if (storage.owner == nullptr) return FailAllocation(*this, bytes, self.budget());
-  return Value::Storage(storage.data, bytes, storage.owner);
+  return static_cast<Interpreter&>(*this).ReserveStorage(bytes, /*is_in_frame=*/false, index);
 }
 
 Value CallContext::NewTuple(const Arguments& items) {

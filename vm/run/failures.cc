@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "vm/base/errors.h"
 #include "vm/run/interpreter.h"
+#include "vm/run/nodes.h"
 #include "vm/run/stream.h"
 
 namespace limber::vm {
@@ -64,7 +65,12 @@ const Step* Interpreter::FailKernel(const Step& step, int32_t status) {
   const Check& check = executable.checks[index];
   if (check.location) error_location_ = &*check.location;
   const auto [first, second] = kernel_context_.failed_values;
-  Fail(absl::InvalidArgumentError(FormatCheck(check, first, second)));
+  std::string message = FormatCheck(check, first, second);
+  const int node = check.location ? check.node : frame_->instruction().node;
+  if (node != kNoNode)
+    message += DescribeInputs(executable.nodes[node], *frame_->routine->function, frame_->heap());
+  Fail(absl::InvalidArgumentError(message));
+  error_node_ = node;
   return nullptr;
 }
 
@@ -72,6 +78,8 @@ absl::Status Interpreter::Refuse(const Routine& routine, size_t given, size_t ca
   if (in_call_) return absl::FailedPreconditionError("this VM is already in a call");
   return ArgumentCountError(routine, given, captured);
 }
+
+Value Interpreter::FailAllocation(int64_t bytes) { return Fail(OutOfMemory(bytes, budget_.get())); }
 
 Value Interpreter::FailWithException() {
   try {

@@ -17,6 +17,10 @@ Arguments Operands(Frame& frame, const Step& step) { return {&frame, step.refere
 
 Value& Destination(Frame& frame, const Step& step) { return *frame.At<Value>(step.destination); }
 
+int64_t SizeIn(Frame& frame, const Shortcut::Size& size) {
+  return *frame.At<int64_t>(size.word) + size.constant;
+}
+
 // The operand of a return. A register is moved from, since its frame is about to end.
 Value TakeResult(Frame& frame, const Step& step) {
   const Arguments::Reference& reference = step.references[0];
@@ -70,11 +74,15 @@ int64_t Interpreter::held_bytes() const {
   const int64_t position = arena_.position();
   char* block = arena_.Allocate(routine.frame_bytes);
   if (block == nullptr) [[unlikely]] {
-    Fail(OutOfMemory(routine.frame_bytes, budget_.get()));
+    FailAllocation(routine.frame_bytes);
     return false;
   }
   frame_ = new (block) Frame{0, frame_, &routine, routine.steps.data(), position, depth, false};
-  std::fill_n(frame_->heap(), routine.heap_size, 0);
+  // A small heap is cleared at a fixed length, which needs no call. The registers come next.
+  constexpr int kSmallHeap = 8;
+  static_assert(kSmallHeap * sizeof(int64_t) <= sizeof(Value));
+  std::fill_n(frame_->heap(), kSmallHeap, 0);
+  if (routine.heap_size > kSmallHeap) std::fill_n(frame_->heap(), routine.heap_size, 0);
   Value* registers = frame_->registers();
   for (int i = routine.parameter_count, count = routine.register_count; i < count; ++i) {
     new (registers + i) Value;
@@ -153,6 +161,56 @@ bool Interpreter::Rescue(Value& value) {
   return &step + 1;
 }
 
+[[gnu::always_inline]] inline const Step* Interpreter::AllocateAtOnce(Frame& frame,
+                                                                      const Step& step) {
+  const Shortcut& shortcut = *step.shortcut;
+  const int64_t bytes = SizeIn(frame, shortcut.bytes);
+  int64_t sizes[kMaxRank];
+  const Dimensions shape(sizes, shortcut.rank);
+  for (int i = 0; i < shortcut.rank; ++i) sizes[i] = SizeIn(frame, shortcut.shape[i]);
+  const int64_t needed = shortcut.is_tensor ? CheckedByteSize(shortcut.dtype, shape) : 0;
+  if (needed < 0 || needed > bytes) [[unlikely]] {
+    return &step;
+  }
+  const auto [owner, data] = Reserve(bytes, shortcut.is_in_frame, shortcut.result);
+  if (data == nullptr) [[unlikely]] {
+    frame.step = &step + shortcut.storage_step;
+    FailAllocation(bytes);
+    return nullptr;
+  }
+  Value* destination = frame.At<Value>(shortcut.subject);
+  destination->~Value();
+  new (destination) Value(shortcut.is_tensor ? Value::Tensor(shortcut.dtype, shape, data, owner)
+                                             : Value::Storage(data, bytes, owner));
+  return step.after_shortcut;
+}
+
+[[gnu::always_inline]] inline const Step* Interpreter::TakeShortcut(Frame& frame,
+                                                                    const Step& step) {
+  const Shortcut& shortcut = *step.shortcut;
+  if (shortcut.kind == Shortcut::Kind::kAllocate) return AllocateAtOnce(frame, step);
+  Value& subject = *frame.At<Value>(shortcut.subject);
+  if (shortcut.kind == Shortcut::Kind::kTakeHeap) {
+    const int64_t size = frame.routine->heap_size;
+    frame.heap_taken = true;
+    subject.~Value();
+    new (&subject) Value(Value::Tensor(DType::kInt64, {&size, 1}, frame.heap(), nullptr));
+    return &step + 1;
+  }
+  if (!subject.is_tensor() || subject.dtype() != shortcut.dtype || subject.rank() != shortcut.rank)
+      [[unlikely]] {
+    return &step;
+  }
+  for (int i = 0, rank = shortcut.rank; i < rank; ++i) {
+    const int64_t size = subject.shape()[i];
+    *frame.At<int64_t>(shortcut.shape[i].store) = size;
+    if (size != SizeIn(frame, shortcut.shape[i])) [[unlikely]] {
+      return &step;
+    }
+  }
+  return step.after_shortcut;
+}
+
 const Step* Interpreter::CallFunction(Frame& frame, const Step& step) {
   frame.step = &step;
   if (!PushFrame(*step.callee)) return nullptr;
@@ -223,22 +281,33 @@ const Step* Interpreter::Return(Frame& frame, const Step& step) {
   __builtin_unreachable();
 }
 
-template <bool kOneInstruction>
+template <Interpreter::Pace kPace>
 [[gnu::always_inline]] inline void Interpreter::Run() try {
   const Step* step = frame_->step;
   do {
     Frame& frame = *frame_;
+    const Step& current = *step;
+    if (kPace != Pace::kOneInstruction && current.opcode != Opcode::kCallKernel &&
+        current.shortcut != nullptr) {
+      step = TakeShortcut(frame, current);
+      if (step != &current) continue;
+    }
     // Testing for the common three is quicker than a jump through a table.
-    if (step->opcode == Opcode::kCallKernel) {
-      step = CallKernel(frame, *step);
-    } else if (step->opcode == Opcode::kCallBuiltin) {
-      step = CallBuiltin(frame, *step);
-    } else if (step->opcode == Opcode::kReturn && frame.caller == nullptr) {
+    if (current.opcode == Opcode::kCallKernel) {
+      step = CallKernel(frame, current);
+    } else if (current.opcode == Opcode::kCallBuiltin) {
+      step = CallBuiltin(frame, current);
+    } else if (current.opcode == Opcode::kReturn && frame.caller == nullptr) {
       break;
     } else {
-      step = Transfer(frame, *step);
+      step = Transfer(frame, current);
     }
-  } while (!kOneInstruction && step != nullptr);
+    if (kPace != Pace::kFree && !current.is_brief && step != nullptr &&
+        kernel_context_.watch != nullptr) {
+      frame_->step = step;
+      if (running() && !MayGoOn()) return;
+    }
+  } while (kPace != Pace::kOneInstruction && step != nullptr);
   if (step != nullptr) frame_->step = step;
 } catch (...) {
   FailWithException();
@@ -318,7 +387,7 @@ absl::StatusOr<Value> Interpreter::Call(const Routine& routine, absl::Span<const
     return result;
   }
   Enter(routine, arguments, {});
-  if (request_ != Request::kFail) Run<false>();
+  if (request_ != Request::kFail) Run<Pace::kFree>();
   Leave(result);
   Unwind();
   return result;
@@ -345,21 +414,11 @@ absl::Status Interpreter::Start(const Value& function, absl::Span<const Value> a
   return absl::OkStatus();
 }
 
-void Interpreter::Advance() {
-  const bool may_take_long = !frame_->step->is_brief;
-  Run<true>();
-  if (may_take_long && kernel_context_.watch != nullptr && running() && !watch_.Check()) {
-    Fail(watch_.reason());
-  }
-}
+void Interpreter::Advance() { Run<Pace::kOneInstruction>(); }
 
 absl::StatusOr<Value> Interpreter::Finish() {
   absl::StatusOr<Value> result(absl::in_place);
-  if (kernel_context_.watch != nullptr) {
-    while (running()) Advance();
-  } else if (request_ != Request::kFail) {
-    Run<false>();
-  }
+  if (request_ != Request::kFail) Run<Pace::kWatched>();
   Leave(result);
   End();
   return result;

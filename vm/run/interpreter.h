@@ -13,6 +13,7 @@
 #include "limber/virtual_machine.h"
 #include "vm/run/arena.h"
 #include "vm/run/program.h"
+#include "vm/run/small_results.h"
 #include "vm/run/thread_pool.h"
 #include "vm/run/watch.h"
 
@@ -66,6 +67,7 @@ class Interpreter final : public CallContext {
   // After a failure: its cause without the backtrace, and its place if not the instruction's.
   const absl::Status& error() const { return error_; }
   const Location* error_location() const { return error_location_; }
+  int error_node() const { return error_node_; }  // Of that place.
 
   int threads() const { return kernel_context_.threads; }
   const Arena& arena() const { return arena_; }
@@ -91,11 +93,12 @@ class Interpreter final : public CallContext {
   void Enter(const Routine& routine, absl::Span<const Value> arguments,
              std::span<const Value> captures);
   // Runs until the call fails or its first frame reaches a return, or for one instruction.
-  template <bool kOneInstruction>
+  enum class Pace : uint8_t { kFree, kWatched, kOneInstruction };
+  template <Pace kPace>
   void Run();
   void Leave(absl::StatusOr<Value>& result);
   void Unwind();
-  // Runs one instruction, and looks at the watch.
+  // Runs one instruction, without its shortcut, and looks at the watch.
   void Advance();
 
   // In vm/run/device_calls.cc: the end of Enter, and the whole of Leave.
@@ -111,9 +114,24 @@ class Interpreter final : public CallContext {
     return fits ? &outputs_[index] : nullptr;
   }
 
+  // As FrameStorage and ResultStorage. The data is null if there is no room.
+  [[gnu::always_inline]] Allocation Reserve(int64_t bytes, bool is_in_frame, int64_t result) {
+    if (is_in_frame) return {nullptr, arena_.Allocate(bytes)};
+    const Value* buffer = CallersBuffer(bytes, result, kHost);
+    if (buffer != nullptr && buffer->data() != nullptr) return {nullptr, buffer->data()};
+    return SmallResults::Keeps(bytes, result) ? small_results_.Take(bytes, result)
+                                              : Allocate(bytes, budget_.get());
+  }
+  Value ReserveStorage(int64_t bytes, bool is_in_frame, int64_t result) {
+    const auto [owner, data] = Reserve(bytes, is_in_frame, result);
+    return data != nullptr ? Value::Storage(data, bytes, owner) : FailAllocation(bytes);
+  }
+
   // These give the next step, or null on failure.
   const Step* CallBuiltin(Frame& frame, const Step& step);
   const Step* CallKernel(Frame& frame, const Step& step);
+  const Step* TakeShortcut(Frame& frame, const Step& step);  // Or `step`, if it does not apply.
+  const Step* AllocateAtOnce(Frame& frame, const Step& step);
   const Step* Transfer(Frame& frame, const Step& step);  // Any other instruction.
   const Step* CallFunction(Frame& frame, const Step& step);
   const Step* TailCall(Frame& frame, const Step& step);
@@ -131,6 +149,7 @@ class Interpreter final : public CallContext {
   // In vm/run/failures.cc.
   [[gnu::cold]] const Step* FailGuard(const Step& step, const Guard& guard);
   [[gnu::cold]] const Step* FailKernel(const Step& step, int32_t status);
+  [[gnu::cold]] Value FailAllocation(int64_t bytes);
   [[gnu::cold]] Value FailWithException();  // Call in a handler.
   [[gnu::cold]] absl::Status Backtrace() const;
   [[gnu::cold]] absl::Status Refuse(const Routine& routine, size_t given, size_t captured) const;
@@ -141,6 +160,7 @@ class Interpreter final : public CallContext {
   const int max_depth_;
   std::unique_ptr<MemoryBudget, Releaser> budget_;
   Arena arena_;
+  SmallResults small_results_;
   PoolContext kernel_context_;
   const std::function<void(std::string_view)> print_;
   absl::Span<const Value> outputs_;
@@ -160,6 +180,7 @@ class Interpreter final : public CallContext {
 
   absl::Status error_;
   const Location* error_location_ = nullptr;  // Overrides the failing instruction's.
+  int error_node_ = kNoNode;
 };
 
 // The error for a call with `given` arguments, not counting `captured` values.

@@ -25,6 +25,7 @@ class Program;
 // Translated operands are byte offsets into it. The header's first word is always 0.
 inline constexpr uint32_t kFrameHeaderBytes = 48;
 inline constexpr uint32_t kZeroWord = 0;
+constexpr uint32_t HeapOffset(int64_t slot) { return kFrameHeaderBytes + slot * sizeof(int64_t); }
 
 // Every kind of kernel operand is one sum, so filling in a slot takes no branch:
 // frame[base] + frame[offset] + constant.
@@ -38,6 +39,32 @@ struct SlotSource {
 struct Guard {
   KindSet kinds;
   int argument;
+};
+
+// One piece of work that does what several calls of builtins do, in their common case. It needs no
+// arguments, and fills in no register that only those calls read. In any other case it leaves the
+// work to them. vm/run/shortcuts.h finds these.
+struct Shortcut {
+  enum class Kind : uint8_t { kTakeHeap, kMatch, kAllocate };
+
+  // frame[word] + constant. A match first stores the size that it finds in frame[store].
+  struct Size {
+    uint32_t word = kZeroWord;
+    uint32_t store = 0;
+    int64_t constant = 0;
+  };
+
+  Kind kind;
+  DType dtype = DType::kUInt8;
+  bool is_in_frame = false;
+  bool is_tensor = false;  // An allocation gives a tensor of `shape`, and not its storage.
+  int length = 1;          // In instructions.
+  uint32_t subject = 0;    // The register that it matches or writes.
+  int storage_step = 0;    // Which of the instructions allocates.
+  int64_t result = -1;     // The number of the result that the storage is for.
+  Size bytes = {};
+  int rank = 0;
+  Size shape[kMaxRank] = {};
 };
 
 // One decoded instruction.
@@ -60,6 +87,8 @@ struct Step {
     const SlotSource* slots;
   };
   const Guard* guards = nullptr;
+  const Shortcut* shortcut = nullptr;    // For the instructions from this one on,
+  const Step* after_shortcut = nullptr;  // up to this one.
 };
 
 // A call of a kernel that launches work on the module's device.
@@ -71,11 +100,12 @@ struct DeviceCall {
 };
 
 // One translated function. `steps` parallels the function's instructions and points into the
-// three vectors after it.
+// lists after it.
 struct Routine : Callable {
   const Program& program() const;
   // One comparison, since too few arguments wrap around to very many.
   bool Accepts(size_t arguments) const { return arguments - parameter_count <= optional_count; }
+  uint32_t RegisterOffset(int64_t index) const { return registers_offset + index * sizeof(Value); }
 
   const Function* function = nullptr;
   int device = kHost;
@@ -90,6 +120,7 @@ struct Routine : Callable {
   std::vector<Arguments::Reference> references;
   std::vector<SlotSource> slots;
   std::vector<Guard> guards;
+  std::deque<Shortcut> shortcuts;
 };
 
 class Program final : public Object {

@@ -4,18 +4,10 @@
 #include <algorithm>
 
 #include "vm/base/errors.h"
+#include "vm/run/shortcuts.h"
 #include "vm/run/stream.h"
 
 namespace limber::vm {
-namespace {
-
-uint32_t RegisterOffset(const Routine& routine, int64_t index) {
-  return routine.registers_offset + index * sizeof(Value);
-}
-
-uint32_t HeapOffset(int64_t slot) { return kFrameHeaderBytes + slot * sizeof(int64_t); }
-
-}  // namespace
 
 absl::Status Translator::Run(Program& program, const BuiltinTable& table,
                              std::vector<KernelFunction> kernels) {
@@ -27,6 +19,7 @@ absl::Status Translator::Run(Program& program, const BuiltinTable& table,
     Routine& routine = program.routines_[f];
     translator.LayOut(functions[f], routine);
     LIMBER_RETURN_IF_ERROR(translator.Translate(routine));
+    AddShortcuts(routine);
   }
   return absl::OkStatus();
 }
@@ -45,7 +38,7 @@ absl::Status Translator::FindBuiltins(const BuiltinTable& table) {
 
 void Translator::LayOut(const Function& function, Routine& routine) const {
   size_t slots = 0;
-  size_t widest = 0;
+  size_t widest = 1;  // A shortcut uses the first slot as scratch.
   size_t references = 0;
   for (const Instruction& instruction : function.instructions) {
     if (instruction.opcode == Opcode::kCallKernel) {
@@ -64,7 +57,7 @@ void Translator::LayOut(const Function& function, Routine& routine) const {
   routine.register_count = function.register_count + 1;
   routine.heap_size = static_cast<int>(function.heap.size());
   routine.registers_offset = HeapOffset(routine.heap_size);
-  routine.slots_offset = RegisterOffset(routine, routine.register_count);
+  routine.slots_offset = routine.RegisterOffset(routine.register_count);
   routine.frame_bytes = static_cast<int64_t>(routine.slots_offset + widest * sizeof(Slot));
   routine.steps.resize(function.instructions.size());
   // Steps point into these, so they must never reallocate.
@@ -99,7 +92,7 @@ absl::Status Translator::Translate(const Instruction& instruction, Routine& rout
   step.opcode = instruction.opcode;
   const bool dropped = instruction.destination == kNoRegister;
   step.destination =
-      RegisterOffset(routine, dropped ? routine.register_count - 1 : instruction.destination);
+      routine.RegisterOffset(dropped ? routine.register_count - 1 : instruction.destination);
   if (instruction.opcode == Opcode::kCallKernel) {
     AddSlots(instruction, routine, step);
     return absl::OkStatus();
@@ -110,7 +103,7 @@ absl::Status Translator::Translate(const Instruction& instruction, Routine& rout
   for (const Operand& operand : instruction.operands) {
     if (operand.kind == OperandKind::kRegister) {
       routine.references.push_back(
-          Arguments::Reference::InFrame(RegisterOffset(routine, operand.value)));
+          Arguments::Reference::InFrame(routine.RegisterOffset(operand.value)));
       step.overwrites_argument |= operand.value == instruction.destination;
     } else {
       routine.references.push_back(Arguments::Reference::To(Literal(operand)));
@@ -183,7 +176,7 @@ SlotSource Translator::SourceOf(const Operand& operand, SlotKind kind,
                                 const Routine& routine) const {
   SlotSource source;
   if (operand.kind == OperandKind::kRegister) {
-    source.base = RegisterOffset(routine, operand.value) + Value::kPayloadOffset;
+    source.base = routine.RegisterOffset(operand.value) + Value::kPayloadOffset;
   } else if (operand.kind == OperandKind::kHeapSlot) {
     source.base = HeapOffset(operand.value);
   } else if (operand.kind == OperandKind::kConstant) {

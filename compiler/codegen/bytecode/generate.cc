@@ -43,8 +43,9 @@ bool MayOwnMemory(const Binding& binding) {
 // The tables that all functions share.
 class Tables {
  public:
-  Tables(const Program& program, const std::string& source_name, vm::Executable& executable)
-      : executable_(executable) {
+  Tables(const Program& program, const std::string& source_name, NodeTable& nodes,
+         vm::Executable& executable)
+      : nodes_(nodes), executable_(executable) {
     for (const Function& function : program.functions) {
       functions_.emplace(function.name, functions_.size());
     }
@@ -94,11 +95,13 @@ class Tables {
     return constant;
   }
 
+  NodeTable& nodes() { return nodes_; }
   bool is_for_debugging() const { return executable_.is_for_debugging; }
 
  private:
   using Key = std::tuple<Value::Kind, DType, int64_t, std::string>;
 
+  NodeTable& nodes_;
   vm::Executable& executable_;
   std::unordered_map<std::string, int> functions_;
   std::unordered_map<std::string, int> kernels_;
@@ -121,9 +124,11 @@ class FunctionGenerator {
   }
 
   vm::Function Generate() {
-    output_.signature = {.name = function_.name,
-                         .parameters = DescribeParameters(function_.body.parameters),
-                         .result = DescribeType(function_.result_type)};
+    output_.signature = {
+        .name = function_.name,
+        .parameters = DescribeParameters(function_.body.parameters),
+        .result = DescribeType(function_.result_type),
+        .rows = {function_.rows, RuntimeLocation(function_.rows_obstacle, source_name_)}};
     output_.is_public = !function_.is_private;
     output_.location = RuntimeLocation(function_.location, source_name_);
     for (const Atom& parameter : function_.body.parameters) {
@@ -140,7 +145,8 @@ class FunctionGenerator {
   // Returns the instruction's index.
   size_t Emit(Opcode opcode, int target, Operands operands, int destination = vm::kNoRegister) {
     output_.instructions.push_back({opcode, destination, target, std::move(operands),
-                                    RuntimeLocation(location_, source_name_)});
+                                    RuntimeLocation(location_, source_name_),
+                                    tables_.nodes().IndexOf(location_)});
     return output_.instructions.size() - 1;
   }
 
@@ -352,9 +358,10 @@ class FunctionGenerator {
 
 }  // namespace
 
-vm::Executable GenerateBytecode(const Program& program, const std::string& source_name) {
+vm::Executable GenerateBytecode(const Program& program, const std::string& source_name,
+                                NodeTable& nodes) {
   vm::Executable executable = {.is_for_debugging = program.is_for_debugging};
-  Tables tables(program, source_name, executable);
+  Tables tables(program, source_name, nodes, executable);
   for (const Function& function : program.functions) {
     executable.functions.push_back(FunctionGenerator(tables, function, source_name).Generate());
   }

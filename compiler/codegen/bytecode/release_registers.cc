@@ -62,10 +62,11 @@ void ReleaseRegisters(vm::Function& function, const std::set<int>& owners) {
   for (size_t i = 0; i < old.size(); ++i) {
     moved_to.push_back(static_cast<int>(instructions.size()));
     const vm::Location location = old[i].location;
+    const int node = old[i].node;
     instructions.push_back(std::move(old[i]));
     for (const int index : dying[i]) {
       released.emplace(index, instructions.size());
-      instructions.push_back({Opcode::kMove, index, 0, {vm::Operand::None()}, location});
+      instructions.push_back({Opcode::kMove, index, 0, {vm::Operand::None()}, location, node});
     }
   }
   for (Instruction& instruction : instructions) {

@@ -4,6 +4,7 @@
 #include "compiler/frontend/onnx/graphs.h"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "compiler/frontend/onnx/converters/converter.h"
 #include "compiler/frontend/onnx/rank_fork.h"
 #include "compiler/frontend/onnx/size_namer.h"
+#include "compiler/ir/graph/source_node.h"
 #include "compiler/ops/common/support.h"
 #include "limber/value.h"
 
@@ -276,6 +278,21 @@ class Emitter {
     return result;
   }
 
+  // A vector of sizes is described by its values.
+  std::vector<SourceNode::Operand> Operands(const std::vector<std::string>& names,
+                                            const Scope& scope) {
+    std::vector<SourceNode::Operand> operands;
+    for (const std::string& name : names) {
+      const Atom* value = name.empty() ? nullptr : scope.Find(name);
+      if (value == nullptr) continue;
+      const Type& type = value->type();
+      const bool is_vector = type.dimensions && type.rank == 1 && type.dtype == DType::kInt64;
+      const std::optional<Exprs> sizes = is_vector ? import_.tracker.Values(*value) : std::nullopt;
+      operands.push_back({name, sizes && sizes->size() <= kMaxRank ? Type::Shape(*sizes) : type});
+    }
+    return operands;
+  }
+
   // Returns false if an earlier problem is the likely reason that it cannot be.
   bool EmitNode(const Node& node, Scope& scope) {
     const auto function = model_.functions.find(node.type);
@@ -291,12 +308,17 @@ class Emitter {
       }
       inputs.push_back(value != nullptr ? import_.narrow.Opened(*value) : Atom());
     }
-    builder_.set_location({.node = node.name, .operation = node.type});
+    const auto described = std::make_shared<SourceNode>(SourceNode{Operands(node.inputs, scope)});
+    for (const auto& [name, attribute] : node.attributes)
+      described->AddAttribute(
+          name, attribute.graph != nullptr ? Atom::String("a graph") : attribute.value);
+    builder_.set_location({.node = node.name, .operation = node.type, .operands = described});
     try {
       const Atom result = function != model_.functions.end()
                               ? EmitCall(node, function->second, inputs, scope)
                               : EmitOperator(node, *converter, inputs, scope);
       DefineOutputs(node, inputs, result, scope);
+      described->outputs = Operands(node.outputs, scope);
     } catch (const CompileError& error) {
       Fail(node.type, ": ", error.what());
     } catch (const InnerProblem&) {

@@ -3,12 +3,14 @@
 #include "compiler/ir/graph/builder.h"
 
 #include <algorithm>
+#include <memory>
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/ir/arith/printer.h"
 #include "compiler/ir/graph/arguments.h"
+#include "compiler/ir/graph/source_node.h"
 #include "compiler/ir/graph/traverse.h"
 
 namespace limber::compiler {
@@ -56,18 +58,27 @@ Block Builder::BuildBlock(Atoms parameters, absl::FunctionRef<Atom()> body) {
 Atom Builder::Call(std::string_view operator_name, Atoms arguments, const Keywords& keywords,
                    const std::string& name) {
   const bool is_outermost = operator_name_.empty();
-  const absl::Cleanup restore = [this, is_outermost] {
+  // An importer and a pass have said already which operator the source has here.
+  const bool is_from_source =
+      is_outermost && location_.operation.empty() && location_.operands == nullptr;
+  const absl::Cleanup restore = [&] {
     if (is_outermost) operator_name_.clear();
+    if (is_from_source) location_.operands = nullptr;
   };
   const Operator& op = OperatorNamed(operator_name);
   if (is_outermost) operator_name_ = op.name;
   try {
     Atoms bound = BindArguments(*this, op, std::move(arguments), keywords);
+    std::shared_ptr<SourceNode> node;
+    if (is_from_source)
+      location_.operands = node =
+          std::make_shared<SourceNode>(SourceNode::OfCall(op, bound, source_names_));
     const size_t emitted = scopes_.back().bindings.size();
     Type type = Infer(op, bound);
     UseCasts(std::span(scopes_.back().bindings).subspan(emitted), bound);
     const std::string hint = name.empty() ? op.name.substr(op.name.rfind('.') + 1) : name;
     Atom variable = NewVariable(hint, std::move(type));
+    if (is_from_source) node->outputs.push_back({hint, variable.type()});
     Location location = location_;
     if (location.operation.empty()) location.operation = operator_name_;
     Emit({variable, &op, std::move(bound), {}, std::move(location)});
@@ -198,6 +209,7 @@ void Builder::DefineSymbols(const Type& type) {
 }
 
 void Builder::Name(std::string name, Atom value) {
+  if (value.IsVariable()) source_names_[value] = name;
   scopes_.back().names.push_back({std::move(name), location_, std::move(value)});
 }
 

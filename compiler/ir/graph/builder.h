@@ -99,6 +99,7 @@ class Builder {
   std::string operator_name_;  // The outermost operator being inferred, for messages.
   std::vector<Scope> scopes_;
   std::unordered_map<std::string, int> name_counts_;
+  std::unordered_map<Atom, std::string, AtomHash> source_names_;  // The latest of each variable.
 };
 
 }  // namespace limber::compiler

@@ -23,6 +23,7 @@
 #include "compiler/ir/graph/named_list.h"
 #include "compiler/ir/graph/type.h"
 #include "compiler/ir/loop/nodes.h"
+#include "limber/signature.h"
 
 namespace limber {
 class Value;
@@ -144,6 +145,9 @@ struct Function {
   bool is_private = false;
   std::optional<int> input_count = std::nullopt;  // `num_input`: the rest are weights.
   Location location = {};
+  // What `prove-rows` has found out. It does not print.
+  Rows::Kind rows = Rows::Kind::kUnknown;
+  Location rows_obstacle = {};
 
   Type type() const;  // A callable.
 };

@@ -5,6 +5,8 @@
 
 #include <cmath>
 #include <map>
+#include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -28,6 +30,8 @@ using Texts = std::vector<std::string>;
 
 // A constant with more elements goes to the table.
 constexpr int64_t kLargestInlineConstant = 16;
+// It ends a node's first line until the lines are counted. No quoted text holds it.
+constexpr char kNodeMark = '\1';
 
 std::string Join(const Texts& texts) { return absl::StrJoin(texts, ", "); }
 
@@ -60,7 +64,7 @@ bool HoldsValue(const Atom& atom) {
 // What all the functions of one module share.
 class Globals {
  public:
-  explicit Globals(const Program& program) {
+  Globals(const Program& program, bool marks_nodes) : marks_nodes_(marks_nodes) {
     for (const Function& function : program.functions) NameOf(function.name);
     for (const PrimFunc& kernel : program.kernels) NameOf(kernel.name);
   }
@@ -81,6 +85,16 @@ class Globals {
     return absl::StrCat(R"(metadata["relax.expr.Constant"][)", entry->second, "]");
   }
 
+  // The end of a binding's first line.
+  std::string Comment(const Location& location) {
+    if (!marks_nodes_ || location.operands == nullptr ||
+        !seen_.insert(location.operands.get()).second)
+      return "";
+    marked_.push_back(location.operands);
+    return absl::StrCat("  # ", Quote(location.node), std::string(1, kNodeMark));
+  }
+  const auto& marked() const { return marked_; }
+
   std::string TableText(ConstantData data) const {
     if (table_.empty()) return "";
     std::string text = "metadata = {\"relax.expr.Constant\": [\n";
@@ -99,6 +113,9 @@ class Globals {
   }
 
  private:
+  const bool marks_nodes_;
+  std::set<const SourceNode*> seen_;
+  std::vector<std::shared_ptr<const SourceNode>> marked_;
   Names names_;
   std::map<std::string, char> keys_;  // An address for each name, by which `names_` knows it.
   AtomMap<size_t> positions_;
@@ -129,7 +146,8 @@ class FunctionPrinter {
  private:
   template <typename... Pieces>
   void Line(const Pieces&... pieces) {
-    absl::StrAppend(&text_, std::string(size_t{4} * depth_, ' '), pieces..., "\n");
+    absl::StrAppend(&text_, std::string(size_t{4} * depth_, ' '), pieces...,
+                    std::exchange(comment_, ""), "\n");
   }
 
   std::string NameOf(const Atom& variable) {
@@ -231,6 +249,7 @@ class FunctionPrinter {
 
   // `is_result` says that `name` is that of the binding whose block this one ends.
   void WriteBinding(const Binding& binding, const std::string& name, bool is_result) {
+    comment_ = globals_.Comment(binding.location);
     if (binding.Is("if")) {
       Line("if ", Text(binding.arguments[0]), ":");
       WriteBranch(binding.blocks[0], name);
@@ -269,6 +288,7 @@ class FunctionPrinter {
                               !uses_.contains(binding.variable) && binding.blocks.empty() &&
                               !binding.Is("alias");
     if (is_statement) {
+      comment_ = globals_.Comment(binding.location);
       Line(CallText(binding, /*is_result=*/false));
     } else {
       WriteBinding(binding, NameOf(binding.variable), /*is_result=*/false);
@@ -348,13 +368,11 @@ class FunctionPrinter {
   Exprs symbols_;  // In order of first mention.
   bool uses_globals_ = false;
   int depth_ = 0;
+  std::string comment_;  // For the next line.
   std::string text_;
 };
 
-}  // namespace
-
-std::string Print(const Program& program, ConstantData data) {
-  Globals globals(program);
+std::string ModuleText(const Program& program, Globals& globals, ConstantData data) {
   Texts members;
   for (const PrimFunc& kernel : program.kernels) {
     members.push_back(PrintAsMember(kernel, globals.NameOf(kernel.name)));
@@ -365,6 +383,25 @@ std::string Print(const Program& program, ConstantData data) {
   if (members.empty()) members.emplace_back("    pass\n");
   return absl::StrCat(globals.TableText(data), "@I.ir_module\nclass Module:\n",
                       absl::StrJoin(members, "\n"));
+}
+
+}  // namespace
+
+std::string Print(const Program& program, ConstantData data) {
+  Globals globals(program, /*marks_nodes=*/false);
+  return ModuleText(program, globals, data);
+}
+
+Listing List(const Program& program) {
+  Globals globals(program, /*marks_nodes=*/true);
+  Listing listing = {ModuleText(program, globals, ConstantData::kOmitted)};
+  int line = 1;
+  for (const char letter : listing.text) {
+    if (letter == kNodeMark) listing.lines.emplace(globals.marked().at(listing.lines.size()), line);
+    if (letter == '\n') ++line;
+  }
+  std::erase(listing.text, kNodeMark);
+  return listing;
 }
 
 }  // namespace limber::compiler

@@ -30,7 +30,8 @@ std::string EscapeMessage(const std::string& text) {
 
 int64_t CheckTable::Add(const std::string& message, const Location& location) {
   const auto [entry, is_new] = numbers_.try_emplace(
-      std::tuple(message, location.line, location.column, location.node), std::ssize(entries_));
+      std::tuple(message, location.line, location.column, location.node, location.operands.get()),
+      std::ssize(entries_));
   if (is_new) entries_.push_back({message, location});
   return entry->second;
 }

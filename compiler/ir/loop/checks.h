@@ -31,7 +31,7 @@ class CheckTable {
 
  private:
   std::vector<Entry> entries_;
-  std::map<std::tuple<std::string, int, int, std::string>, int64_t> numbers_;
+  std::map<std::tuple<std::string, int, int, std::string, const SourceNode*>, int64_t> numbers_;
 };
 
 }  // namespace limber::compiler

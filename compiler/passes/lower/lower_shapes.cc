@@ -8,13 +8,17 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "compiler/analysis/lowered_forms.h"
 #include "compiler/ir/arith/printer.h"
+#include "compiler/ir/graph/source_node.h"
 #include "compiler/ir/graph/traverse.h"
 #include "compiler/ops/language/kernel_call.h"
 #include "compiler/passes/lower/shape_heap.h"
@@ -47,6 +51,7 @@ struct Comparison {
   Expr found;
   Expr wanted;
   std::string subject;
+  std::shared_ptr<const SourceNode> whole = nullptr;  // The value that it is a dimension of.
 };
 
 // The state of matching values against types that may bind symbols.
@@ -170,7 +175,8 @@ class ShapeLowerer {
 
   // Matching.
 
-  void MatchDimension(const Expr& wanted, const std::string& subject, Matching& matching,
+  // Returns what the dimension is known to be once the builtin has run.
+  Expr MatchDimension(const Expr& wanted, const std::string& subject, Matching& matching,
                       Codes& codes) {
     if (const std::optional<int64_t> literal = wanted.AsInteger()) {
       codes.Add(MatchCode::kEqualsImmediate, *literal, false);
@@ -181,16 +187,20 @@ class ShapeLowerer {
     } else {
       matching.starts_region =
           true;  // Floats get here too, to be rounded before they are compared.
-      const Expr found = Variable("given_size", wanted->dtype);
+      const Expr found = Variable(absl::StrCat("given_size_", heap_.slots().size()), wanted->dtype);
       codes.Add(MatchCode::kStore, heap_.Fill(found, subject), true);
       matching.comparisons.push_back({found, wanted, subject});
+      return found;
     }
+    return wanted;
   }
 
   void MatchShape(const Atom& value, const Type& known, const Exprs& wanted,
                   const std::string& subject, Matching& matching) {
     Codes codes;
     bool compares = false;
+    Exprs found = wanted;
+    const size_t earlier = matching.comparisons.size();
     for (size_t axis = 0; axis < wanted.size(); ++axis) {
       if (known.dimensions && known.dimensions->size() == wanted.size() &&
           (*known.dimensions)[axis] == wanted[axis]) {
@@ -198,10 +208,13 @@ class ShapeLowerer {
         continue;
       }
       compares = true;
-      MatchDimension(wanted[axis], absl::StrCat("dimension ", axis, " of ", subject), matching,
-                     codes);
+      found[axis] = MatchDimension(wanted[axis], absl::StrCat("dimension ", axis, " of ", subject),
+                                   matching, codes);
     }
     if (!compares) return;
+    for (Comparison& comparison : std::span(matching.comparisons).subspan(earlier))
+      comparison.whole =
+          std::make_shared<SourceNode>(SourceNode{{{"its shape", Type::Shape(found)}}});
     Atoms arguments = {value, HeapIf(codes.uses_heap), Atom::Scalar(wanted.size())};
     arguments.insert(arguments.end(), codes.atoms.begin(), codes.atoms.end());
     arguments.push_back(Atom::String(subject));
@@ -277,7 +290,9 @@ class ShapeLowerer {
       AddCheck({LessEqual(0, size), size, 0,
                 EscapeMessage(Origins(size)) + ", and a size cannot be negative, but it is {0}"});
     }
-    for (const auto& [found, wanted, subject] : matching.comparisons) {
+    const absl::Cleanup restore = [this, own = location_.operands] { location_.operands = own; };
+    for (const auto& [found, wanted, subject, whole] : matching.comparisons) {
+      location_.operands = whole;
       RequireBound(wanted);
       if (IsFloat(wanted->dtype)) {
         AddCheck({Equal(found, wanted), 0, 0,

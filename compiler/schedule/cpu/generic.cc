@@ -19,6 +19,9 @@ namespace {
 constexpr int64_t kLeastIterationCost = 4000;
 // The share of a lone long axis that one iteration takes.
 constexpr int64_t kChunkCost = 100'000;
+// A load that follows a masked store waits for the cache, which takes longer than a few lighter
+// iterations. This is below the cost of any function that vectors compute in a way of their own.
+constexpr int64_t kLightCost = 50;
 
 // Whether the innermost axis should be vectorised, rather than the reductions inside it.
 bool PrefersAxis(const Nest& nest, int lanes) {
@@ -41,9 +44,12 @@ bool PrefersAxis(const Nest& nest, int lanes) {
 // A loop with no other around it: threads take it in chunks.
 Body VectorizeInChunks(const For& loop, int lanes) {
   const Expr cost = CostOf(loop.body);
-  if (Analyzer().CanProve(Less(loop.extent * cost, vm::kSerialCost))) {
-    return VectorizeLoop({loop.variable, loop.extent}, loop.body, lanes);
-  }
+  const bool is_light = cost.AsInteger().value_or(kLightCost) < kLightCost;
+  const auto at_once = [&](const Expr& extent) {
+    return VectorizeLoop({loop.variable, extent}, loop.body, lanes, 0,
+                         is_light ? Tail::kNarrower : Tail::kMasked);
+  };
+  if (Analyzer().CanProve(Less(loop.extent * cost, vm::kSerialCost))) return at_once(loop.extent);
   // Whole cache lines, so that threads share none.
   const int64_t step = 4 * int64_t{lanes};
   const int64_t size = (kChunkCost / cost.AsInteger().value_or(kChunkCost) / step + 1) * step;
@@ -51,7 +57,12 @@ Body VectorizeInChunks(const For& loop, int lanes) {
   const Expr length = Symbol("length");
   Body body = {{Let{length, Min(loop.extent - chunk * size, size)}}};
   Append(body, VectorizeLoop({loop.variable, length}, loop.body, lanes, chunk * size));
-  return {ParallelFor(chunk, CeilDivide(loop.extent, size), cost * size, std::move(body))};
+  Body in_chunks = {
+      ParallelFor(chunk, CeilDivide(loop.extent, size), cost * size, std::move(body))};
+  if (!is_light || loop.extent.AsInteger()) return in_chunks;
+  // Counting the chunks would take longer than a few light iterations.
+  return {
+      {If{LessEqual(loop.extent, size), at_once(Min(loop.extent, size)), std::move(in_chunks)}}};
 }
 
 bool HasReduction(const Body& body) {

@@ -118,19 +118,28 @@ Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lane
   return Broadcast(Widener(variable, first, lanes).Run(expr), lanes);
 }
 
-Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin) {
+Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin, Tail tail) {
   lanes = Fit(lanes, axis.extent);
-  const auto from = [&](const Expr& offset) {
-    if (lanes > 1) return Widener(axis.variable, begin + offset, lanes).Run(body);
+  const auto from = [&](const Expr& offset, int width) {
+    if (width > 1) return Widener(axis.variable, begin + offset, width).Run(body);
     return MapExprs(body, [&](const Expr& expr) {
       return Substitute(expr, {{axis.variable, begin + offset}});
     });
   };
-  const Expr vector = Symbol(axis.variable->text);
-  const Expr vectors = Simplify(FloorDivide(axis.extent, lanes));
-  const Expr rest = Simplify(FloorModulo(axis.extent, lanes));
-  Body result = {{For{vector, vectors, from(vector * lanes)}}};
-  if (!rest.IsLiteral(0)) result.push_back({If{FirstLanes(rest, lanes), from(vectors * lanes)}});
+  const auto whole = [&](int width) { return Simplify(FloorDivide(axis.extent, width)); };
+  const auto rest = [&](int width) { return Simplify(FloorModulo(axis.extent, width)); };
+  const Expr counter = Symbol(axis.variable->text);
+  Body result = {{For{counter, whole(lanes), from(counter * lanes, lanes)}}};
+  if (rest(lanes).IsLiteral(0)) return result;
+  if (tail == Tail::kMasked) {
+    result.push_back({If{FirstLanes(rest(lanes), lanes), from(whole(lanes) * lanes, lanes)}});
+    return result;
+  }
+  constexpr int kNarrowest = 4;
+  for (; lanes > kNarrowest; lanes /= 2)
+    result.push_back(
+        {If{LessEqual(lanes / 2, rest(lanes)), from(whole(lanes) * lanes, lanes / 2)}});
+  result.push_back({For{counter, rest(lanes), from(whole(lanes) * lanes + counter, 1)}});
   return result;
 }
 

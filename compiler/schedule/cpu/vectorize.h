@@ -19,8 +19,13 @@ int LanesFor(const Nest& nest, const vm::Target& target);
 Expr InLanes(const Expr& expr, const Expr& variable, const Expr& first, int lanes);
 
 // Runs `body`, which holds Lets, Stores and loops of those, for axis.extent values from `begin`: in
-// whole vectors, then in one masked vector. The iterations must be independent.
-Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin = 0);
+// whole vectors, and then the rest as `tail` says. The iterations must be independent.
+enum class Tail : uint8_t {
+  kMasked,    // One more vector.
+  kNarrower,  // Half a vector if that can be filled, and so on, and then single elements.
+};
+Body VectorizeLoop(const Axis& axis, const Body& body, int lanes, const Expr& begin = 0,
+                   Tail tail = Tail::kMasked);
 
 // The loops of `nest`, which has at least one axis, with the innermost in vectors.
 Body VectorizeNest(const Nest& nest, int lanes);

@@ -34,17 +34,37 @@ void CheckParameters(const auto& owner) {
   for (const auto& [name, value] : owner.parameters()) CheckParameter(name);
 }
 
+const inference::Parameter& ParameterOf(const auto& owner, const char* name) {
+  const auto found = owner.parameters().find(name);
+  return found != owner.parameters().end() ? found->second
+                                           : inference::Parameter::default_instance();
+}
+
+// Clients differ in which kind of integer they send.
+uint64_t CountOf(const auto& owner, const char* name) {
+  const inference::Parameter& value = ParameterOf(owner, name);
+  if (value.int64_param() < 0 || value.has_string_param() || value.has_bool_param())
+    Refuse("'%s' must be an integer from 0 up", name);
+  return value.has_uint64_param() ? value.uint64_param() : value.int64_param();
+}
+
+SequenceStep StepOf(const inference::InferRequest& message) {
+  const inference::Parameter& id = ParameterOf(message, "sequence_id");
+  return {
+      id.has_string_param() ? SequenceStep::Id(id.string_param()) : CountOf(message, "sequence_id"),
+      ParameterOf(message, "sequence_start").bool_param(),
+      ParameterOf(message, "sequence_end").bool_param()};
+}
+
 }  // namespace
 
 Request DecodeRequest(const inference::InferRequest& message) {
-  Request request = {.id = message.id()};
+  Request request = {.id = message.id(), .step = StepOf(message)};
   CheckParameters(message);
-  if (const auto timeout = message.parameters().find("timeout");
-      timeout != message.parameters().end()) {
-    const double microseconds =
-        std::max<double>(timeout->second.int64_param(), timeout->second.uint64_param());
-    if (microseconds > 0) request.timeout_seconds = microseconds / 1e6;
-  }
+  const inference::Parameter& timeout = ParameterOf(message, "timeout");
+  if (const double microseconds = std::max<double>(timeout.int64_param(), timeout.uint64_param());
+      microseconds > 0)
+    request.timeout_seconds = microseconds / 1e6;
   const auto& raw = message.raw_input_contents();
   if (!raw.empty() && raw.size() != message.inputs_size()) {
     Refuse("there are %d inputs, but %d raw_input_contents", message.inputs_size(), raw.size());
@@ -61,7 +81,8 @@ Request DecodeRequest(const inference::InferRequest& message) {
   }
   for (const inference::InferRequest::Output& output : message.outputs()) {
     CheckParameters(output);
-    request.outputs.push_back({output.name()});
+    request.outputs.push_back({.name = output.name(),
+                               .classes = static_cast<int64_t>(CountOf(output, "classification"))});
   }
   return request;
 }
@@ -72,7 +93,7 @@ void EncodeReply(const Reply& reply, inference::InferReply& message) {
   message.set_model_version(reply.version);
   message.set_id(reply.id);
   int64_t bytes = std::ssize(reply.id);
-  for (const auto& [name, tensor, is_binary] : reply.outputs) {
+  for (const auto& [name, tensor, is_binary, classes] : reply.outputs) {
     bytes += RawSize(tensor);
     if (bytes > kMostBytes)
       RefuseWith(absl::StatusCode::kResourceExhausted,

@@ -11,15 +11,14 @@
 #include <utility>
 
 #include "tools/server/grpc/codec.h"
+#include "tools/server/grpc/streams.h"
 #include "tools/server/protocol/errors.h"
 #include "tools/server/protocol/inference.grpc.pb.h"
-#include "tools/server/protocol/quoting.h"
 #include "tools/server/service/service.h"
 
 namespace limber::server {
 namespace {
 
-using Context = grpc::CallbackServerContext;
 using Reactor = grpc::ServerUnaryReactor;
 using inference::Empty;
 using inference::ModelName;
@@ -29,102 +28,104 @@ constexpr int kMostStreams = 256;  // On one connection.
 // One call, which deletes itself when gRPC is done with it.
 class Call final : public Reactor {
  public:
-  void End(const absl::Status& status) {
-    Finish({static_cast<grpc::StatusCode>(status.code()), MessageOf(status)});
-  }
-  const std::shared_ptr<Cancellation>& cancellation() const { return cancellation_; }
+  Call(const Service& service, const Context& context, const char* method)
+      : service_(service), exchange_(BeginExchange(service, context, method)) {}
+
+  void End(const absl::Status& status) { Finish(EndExchange(service_, *exchange_, status)); }
+  const std::shared_ptr<Exchange>& exchange() const { return exchange_; }
 
  private:
-  void OnCancel() override { cancellation_->Cancel(); }
+  void OnCancel() override { exchange_->cancellation.Cancel(); }
   void OnDone() override { delete this; }
 
-  const std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
+  const Service& service_;
+  const std::shared_ptr<Exchange> exchange_;
 };
 
 class Methods final : public inference::GRPCInferenceService::CallbackService {
  public:
   explicit Methods(server::Service& service) : service_(service) {}
 
-  Reactor* ServerLive(Context*, const Empty*, inference::Answer* reply) override {
-    return Answer(nullptr, [&] { reply->set_yes(true); });
+  Reactor* ServerLive(Context* context, const Empty*, inference::Answer* reply) override {
+    return Answer(context, __func__, [&] { reply->set_yes(true); });
   }
-  Reactor* ServerReady(Context*, const Empty*, inference::Answer* reply) override {
-    return Answer(nullptr, [&] { reply->set_yes(service_.IsReady()); });
+  Reactor* ServerReady(Context* context, const Empty*, inference::Answer* reply) override {
+    return Answer(context, __func__, [&] { reply->set_yes(service_.IsReady()); });
   }
   Reactor* ModelReady(Context* context, const ModelName* model, inference::Answer* reply) override {
-    return Answer(context, [&] {
+    return Answer(context, __func__, [&] {
       reply->set_yes(Attempt([&] { service_.RequireReady(model->name(), model->version()); }).ok());
     });
   }
   Reactor* ServerMetadata(Context* context, const Empty*,
                           inference::ServerDescription* reply) override {
-    return Answer(context, [&] { *reply = server::Service::Describe(); });
+    return Answer(context, __func__, [&] { *reply = server::Service::Describe(); });
   }
   Reactor* ModelMetadata(Context* context, const ModelName* model,
                          inference::ModelDescription* reply) override {
-    return Answer(context,
+    return Answer(context, __func__,
                   [&] { *reply = service_.DescribeModel(model->name(), model->version()); });
   }
   Reactor* ModelConfig(Context* context, const ModelName* model,
                        inference::ConfigReply* reply) override {
-    return Answer(context, [&] {
+    return Answer(context, __func__, [&] {
       *reply->mutable_config() = service_.Config(model->name(), model->version());
     });
   }
   Reactor* ModelStatistics(Context* context, const ModelName* model,
                            inference::StatisticsReply* reply) override {
-    return Answer(context, [&] { *reply = service_.Statistics(model->name(), model->version()); });
+    return Answer(context, __func__,
+                  [&] { *reply = service_.Statistics(model->name(), model->version()); });
   }
   Reactor* RepositoryIndex(Context* context, const inference::IndexRequest* request,
                            inference::IndexReply* reply) override {
-    return Answer(context, [&] { *reply = service_.Index(request->ready()); });
+    return Answer(context, __func__, [&] { *reply = service_.Index(request->ready()); });
   }
   Reactor* RepositoryModelLoad(Context* context, const inference::ControlRequest* request,
                                inference::ControlReply* reply) override {
-    return Control(context, *request, /*loads=*/true, *reply);
+    return Control(context, __func__, *request, /*loads=*/true, *reply);
   }
   Reactor* RepositoryModelUnload(Context* context, const inference::ControlRequest* request,
                                  inference::ControlReply* reply) override {
-    return Control(context, *request, /*loads=*/false, *reply);
+    return Control(context, __func__, *request, /*loads=*/false, *reply);
   }
 
   // gRPC cancels the call when the client's own deadline passes.
   Reactor* ModelInfer(Context* context, const inference::InferRequest* request,
                       inference::InferReply* reply) override {
-    return Start(context, [&](Call* call) {
+    return Start(context, __func__, [&](Call* call) {
       service_.Infer(
           request->model_name(), request->model_version(), [&] { return DecodeRequest(*request); },
-          call->cancellation(),
+          call->exchange(),
           [call, reply](absl::StatusOr<Reply> result) {
             call->End(Attempt([&] { EncodeReply(OrRefuse(std::move(result)), *reply); }));
           });
     });
   }
 
+  Streams::Reactor* ModelStreamInfer(Context* context) override { return streams_.Open(*context); }
+  Streams& streams() { return streams_; }
+
  private:
-  // `work` must see that the call ends, or throw. With no context, no token is needed.
-  Reactor* Start(Context* context, absl::FunctionRef<void(Call*)> work) {
-    auto* call = new Call;
+  // `work` must see that the call ends, or throw.
+  Reactor* Start(Context* context, const char* method, absl::FunctionRef<void(Call*)> work) {
+    auto* call = new Call(service_, *context, method);
     const absl::Status status = Attempt([&] {
-      if (context != nullptr) {
-        const auto header = context->client_metadata().find("authorization");
-        const bool is_given = header != context->client_metadata().end();
-        service_.Authorize(is_given ? std::string_view(header->second.data(), header->second.size())
-                                    : "");
-      }
+      const std::string_view name = method;
+      if (name != "ServerLive" && name != "ServerReady") Authorize(service_, *context);
       work(call);
     });
     if (!status.ok()) call->End(status);
     return call;
   }
 
-  Reactor* Answer(Context* context, absl::FunctionRef<void()> work) {
-    return Start(context, [&](Call* call) { call->End(Attempt(work)); });
+  Reactor* Answer(Context* context, const char* method, absl::FunctionRef<void()> work) {
+    return Start(context, method, [&](Call* call) { call->End(Attempt(work)); });
   }
 
-  Reactor* Control(Context* context, const inference::ControlRequest& request, bool loads,
-                   inference::ControlReply& reply) {
-    return Start(context, [&](Call* call) {
+  Reactor* Control(Context* context, const char* method, const inference::ControlRequest& request,
+                   bool loads, inference::ControlReply& reply) {
+    return Start(context, method, [&](Call* call) {
       std::vector<std::string> parameters;
       for (const auto& [name, value] : request.parameters()) parameters.push_back(name);
       reply.set_model_name(request.model_name().empty() ? request.repository_name()
@@ -136,6 +137,7 @@ class Methods final : public inference::GRPCInferenceService::CallbackService {
   }
 
   server::Service& service_;  // The base class has a Service of its own.
+  Streams streams_{service_};
 };
 
 ino_t InodeOf(int socket) {
@@ -192,6 +194,7 @@ void GrpcTransport::Adopt(int socket) {
 }
 
 void GrpcTransport::Stop(Clock::time_point deadline) {
+  state_->methods.streams().CloseAll();
   state_->server->Shutdown(std::chrono::system_clock::now() + (deadline - Clock::now()));
 }
 

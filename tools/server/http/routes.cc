@@ -128,7 +128,7 @@ struct Call {
   const Options& options;
   const HttpRequest& request;
   const Address& address;
-  std::shared_ptr<Cancellation> cancellation;
+  const std::shared_ptr<Exchange>& exchange;
   const std::function<void(HttpReply)>& done;
   std::string inflated = {};
 
@@ -186,7 +186,7 @@ void Infer(Call& call) {
     }
     return DecodeRequest(call.Body(), json_length);
   };
-  call.service.Infer(call.address.model, call.address.version, decode, call.cancellation,
+  call.service.Infer(call.address.model, call.address.version, decode, call.exchange,
                      [done = call.done](absl::StatusOr<Reply> reply) {
                        absl::StatusOr<EncodedReply> encoded =
                            Attempt([&] { return EncodeReply(OrRefuse(std::move(reply))); });
@@ -227,7 +227,9 @@ constexpr Entry kRoutes[] = {
 };
 
 HttpReply ErrorReply(int status, const absl::Status& error) {
-  return {status, R"({"error":)" + Quoted(MessageOf(error)) + "}"};
+  return {.status = status,
+          .body = R"({"error":)" + Quoted(MessageOf(error)) + "}",
+          .error = MessageOf(error)};
 }
 
 }  // namespace
@@ -257,18 +259,23 @@ absl::Status Admit(const Service& service, const HttpRequest& request) {
   });
 }
 
+void LogAccess(const Service& service, const Exchange& exchange, const HttpReply& reply) {
+  service.access_log().Write(exchange, reply.status, reply.error);
+}
+
 void Route(Service& service, const Options& options, const HttpRequest& request,
-           std::shared_ptr<Cancellation> cancellation, const std::function<void(HttpReply)>& done) {
+           const std::shared_ptr<Exchange>& exchange, const std::function<void(HttpReply)>& done) {
   const absl::Status status = Attempt([&] {
     const Address address = Parse(request.target);
     const Entry* entry = std::ranges::find(kRoutes, address.route, &Entry::route);
     if (entry == std::end(kRoutes))
-      RefuseWith(StatusCode::kNotFound, "there is no route %s", request.target);
+      RefuseWith(StatusCode::kNotFound, "there is no route %s",
+                 request.target.substr(0, request.target.find('?')));
     if (entry->method != request.method) {
       return done(ErrorReply(
           405, absl::InvalidArgumentError("this route takes " + std::string(entry->method))));
     }
-    Call call = {service, options, request, address, std::move(cancellation), done};
+    Call call = {service, options, request, address, exchange, done};
     entry->serve(call);
   });
   if (!status.ok()) done(ErrorReply(status));

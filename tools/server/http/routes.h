@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "limber/virtual_machine.h"
 #include "tools/server/options.h"
+#include "tools/server/protocol/exchange.h"
 
 namespace limber::server {
 
@@ -33,6 +33,7 @@ struct HttpReply {
   std::string body = {};
   const char* content_type = "application/json";
   std::optional<size_t> json_length = std::nullopt;
+  std::string error = {};
 };
 
 HttpReply ErrorReply(const absl::Status& error);
@@ -40,9 +41,11 @@ HttpReply ErrorReply(const absl::Status& error);
 // The refusal that the headers alone earn, so that a body need not be read for it.
 absl::Status Admit(const Service& service, const HttpRequest& request);
 
+void LogAccess(const Service& service, const Exchange& exchange, const HttpReply& reply);
+
 // For a request that has been admitted. `done` is called once, on any thread.
 void Route(Service& service, const Options& options, const HttpRequest& request,
-           std::shared_ptr<Cancellation> cancellation, const std::function<void(HttpReply)>& done);
+           const std::shared_ptr<Exchange>& exchange, const std::function<void(HttpReply)>& done);
 
 }  // namespace limber::server
 

@@ -94,7 +94,11 @@ std::optional<T> Optional(const std::optional<object>& parent, std::string_view 
   element value;
   if (!parent || (*parent)[key].get(value) != simdjson::SUCCESS || value.is_null())
     return std::nullopt;
-  return As<T>(value, key);
+  if constexpr (std::is_same_v<T, element>) {
+    return value;
+  } else {
+    return As<T>(value, key);
+  }
 }
 
 template <typename T>
@@ -179,6 +183,16 @@ NamedTensor DecodeInput(object input, std::string_view& binary) {
   return reader.Finish();
 }
 
+SequenceStep DecodeStep(const std::optional<object>& parameters) {
+  SequenceStep step = {.starts = Optional<bool>(parameters, "sequence_start").value_or(false),
+                       .ends = Optional<bool>(parameters, "sequence_end").value_or(false)};
+  if (const std::optional<element> id = Optional<element>(parameters, "sequence_id")) {
+    step.id = id->is_string() ? SequenceStep::Id(std::string(std::string_view(*id)))
+                              : As<uint64_t>(*id, "sequence_id");
+  }
+  return step;
+}
+
 }  // namespace
 
 Request DecodeRequest(std::string_view body, std::optional<size_t> json_length) {
@@ -197,6 +211,7 @@ Request DecodeRequest(std::string_view body, std::optional<size_t> json_length) 
   if (const uint64_t microseconds = Optional<uint64_t>(parameters, "timeout").value_or(0)) {
     request.timeout_seconds = static_cast<double>(microseconds) / 1e6;
   }
+  request.step = DecodeStep(parameters);
   for (const element input : Required<array>(root, "inputs", "the request")) {
     request.inputs.push_back(DecodeInput(As<object>(input, "inputs[i]"), binary));
   }
@@ -208,7 +223,8 @@ Request DecodeRequest(std::string_view body, std::optional<size_t> json_length) 
     request.outputs.push_back(
         {std::string(Required<std::string_view>(output, "name", "an output")),
          {},
-         Optional<bool>(Parameters(output), "binary_data").value_or(request.are_outputs_binary)});
+         Optional<bool>(Parameters(output), "binary_data").value_or(request.are_outputs_binary),
+         Optional<int64_t>(Parameters(output), "classification").value_or(0)});
   }
   return request;
 }

@@ -45,7 +45,7 @@ EncodedReply EncodeReply(const Reply& reply) {
   if (!reply.id.empty()) absl::StrAppend(&text, R"(,"id":)", Quoted(reply.id));
   text += R"(,"outputs":[)";
   bool has_binary = false;
-  for (const auto& [name, tensor, is_binary] : reply.outputs) {
+  for (const auto& [name, tensor, is_binary, classes] : reply.outputs) {
     absl::StrAppend(&text, text.ends_with('[') ? "" : ",", R"({"name":)", Quoted(name),
                     R"(,"datatype":")", std::string(DatatypeName(DatatypeOf(tensor))),
                     R"(","shape":[)", absl::StrJoin(tensor.shape(), ","), "],");
@@ -63,7 +63,7 @@ EncodedReply EncodeReply(const Reply& reply) {
   }
   text += "]}";
   const size_t json_length = text.size();
-  for (const auto& [name, tensor, is_binary] : reply.outputs) {
+  for (const auto& [name, tensor, is_binary, classes] : reply.outputs) {
     if (is_binary) AppendRaw(tensor, text);
   }
   return {std::move(text), has_binary ? std::optional(json_length) : std::nullopt};

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "limber/elements.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/protocol/quoting.h"
 
 namespace limber::server {
 namespace {
@@ -23,6 +24,11 @@ constexpr std::string_view kDatatypes[kDTypeCount] = {
 
 std::string_view DatatypeName(Datatype datatype) {
   return datatype ? kDatatypes[static_cast<int>(*datatype)] : "BYTES";
+}
+
+std::string SequenceStep::IdText() const {
+  const std::string* text = std::get_if<std::string>(&id);
+  return text != nullptr ? Quoted(*text) : absl::StrCat(std::get<uint64_t>(id));
 }
 
 void AppendRaw(const Value& array, std::string& bytes) {
@@ -130,7 +136,7 @@ void InputReader::Add(double value) {
 }
 
 void CheckParameter(std::string_view name) {
-  if (name == "classification" || name.starts_with("shared_memory_")) {
+  if (name.starts_with("shared_memory_")) {
     Refuse("the parameter '%s' is not supported", name);
   }
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "limber/value.h"
@@ -19,6 +20,20 @@ struct NamedTensor {
   std::string name;
   Value tensor;
   bool is_binary = false;  // For an output over HTTP.
+  int64_t classes = 0;     // If above 0, the output is wanted as so many of its best classes.
+};
+
+// A request's place in a sequence.
+struct SequenceStep {
+  // As in Triton, 0 and "" are no id.
+  bool has_id() const { return id != Id(uint64_t{0}) && id != Id(""); }
+  // A string is in quotes.
+  std::string IdText() const;
+
+  using Id = std::variant<uint64_t, std::string>;
+  Id id = uint64_t{0};
+  bool starts = false;
+  bool ends = false;
 };
 
 struct Request {
@@ -29,6 +44,7 @@ struct Request {
   std::vector<NamedTensor> outputs;  // Without tensors. None means all.
   bool are_outputs_binary = false;   // When none is named.
   std::optional<double> timeout_seconds;
+  SequenceStep step;
 };
 
 struct Reply {

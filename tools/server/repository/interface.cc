@@ -9,8 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "limber/elements.h"
-#include "tools/common/numpy_files.h"
+#include "tools/server/protocol/classification.h"
 #include "tools/server/protocol/errors.h"
+#include "tools/server/repository/model_config.h"
 
 namespace limber::server {
 namespace {
@@ -32,15 +33,8 @@ void AddPorts(const std::string& name, const ValueType& type, std::vector<Port>&
       AddPorts(absl::StrCat(name, ".", i), type.items[i], ports);
     return;
   }
-  if (type.kind != Kind::kShape && type.kind != Kind::kStrings && !type.dtype) {
-    Refuse("%s is of type %s, but the protocol needs a dtype for it", name, ToString(type));
-  }
   ports.push_back({name, type, type.kind == Kind::kShape ? DType::kInt64 : type.dtype, ports.size(),
                    ShapeOf(type), ShapeOf(type)});
-}
-
-std::span<const Dimension> DimensionsOf(const Port& port) {
-  return port.type.dimensions ? std::span(*port.type.dimensions) : std::span<const Dimension>();
 }
 
 bool Mentions(const std::string& formula, const std::string& symbol) {
@@ -66,36 +60,70 @@ Value ToArgument(const ValueType& type, const Value*& next) {
 }
 
 void AddLeaves(const ValueType& type, const Value& value, std::vector<Value>& leaves) {
-  if (type.kind != Kind::kTuple)
-    return leaves.push_back(value.is_tensor() ? value : tools::AsArray(value, type.dtype));
+  if (type.kind != Kind::kTuple) return leaves.push_back(value);
   for (size_t i = 0; i < type.items.size(); ++i) AddLeaves(type.items[i], value.items()[i], leaves);
+}
+
+std::vector<Port> InputsOf(const Signature& signature) {
+  std::vector<Port> ports;
+  for (const Parameter& parameter : signature.parameters)
+    AddPorts(parameter.name, parameter.type, ports);
+  for (const Parameter& parameter : signature.optional_parameters) {
+    AddPorts(parameter.name, parameter.type, ports);
+    ports.back().is_optional = true;
+  }
+  return ports;
+}
+
+std::vector<Port> OutputsOf(const Signature& signature) {
+  std::vector<Port> ports;
+  AddPorts("the result", signature.result, ports);
+  const std::vector<std::string> names = ResultNames(signature, ports.size());
+  for (size_t i = 0; i < names.size(); ++i) ports[i].name = names[i];
+  return ports;
+}
+
+void RequireDatatype(const Port& port) {
+  if (port.is_opaque())
+    Refuse("%s is of type %s, but the protocol needs a dtype for it", port.name,
+           ToString(port.type));
 }
 
 }  // namespace
 
-Interface::Interface(const Signature& signature, inference::Config config,
-                     std::map<std::string, DimensionRange> bounds)
-    : signature_(signature), config_(std::move(config)), bounds_(std::move(bounds)) {
-  for (const Parameter& parameter : signature.parameters)
-    AddPorts(parameter.name, parameter.type, inputs_);
-  required_count_ = inputs_.size();
-  for (const Parameter& parameter : signature.optional_parameters)
-    AddPorts(parameter.name, parameter.type, inputs_);
-  for (Port& port : std::exchange(inputs_, {})) {
-    port.is_optional = port.leaf >= required_count_;
+Interface::Interface(const EntryPoint& function, inference::Config config, const Settings& settings,
+                     const std::map<std::string, std::vector<std::string>>& labels)
+    : signature_(function.signature()),
+      config_(std::move(config)),
+      bounds_(settings.dimensions),
+      state_(function.module(), settings, config_, InputsOf(signature_), OutputsOf(signature_)) {
+  for (const Port& port : InputsOf(signature_)) {
+    names_.push_back(port.name);
+    required_count_ += port.is_optional ? 0 : 1;
     const bool is_listed = std::ranges::count(config_.input(), port.name, &inference::Input::name);
-    (port.is_optional && !is_listed ? unlisted_ : inputs_).push_back(std::move(port));
+    if (state_.Supplies(port) && is_listed)
+      Refuse("%s lists '%s' as an input, but the server supplies it", kConfigFile, port.name);
+    if (!state_.Supplies(port)) RequireDatatype(port);
+    (state_.Supplies(port) || (port.is_optional && !is_listed) ? unlisted_ : inputs_)
+        .push_back(port);
   }
-  AddPorts("the result", signature.result, outputs_);
-  const std::vector<std::string> names = ResultNames(signature, outputs_.size());
-  for (size_t i = 0; i < names.size(); ++i) outputs_[i].name = names[i];
+  for (const Port& port : OutputsOf(signature_)) {
+    if (state_.Keeps(port) &&
+        std::ranges::count(config_.output(), port.name, &inference::Output::name) == 0)
+      continue;
+    RequireDatatype(port);
+    outputs_.push_back(port);
+  }
   Declare(config_, inputs_, outputs_);
+  for (Port& port : outputs_) {
+    if (labels.contains(port.name)) port.labels = labels.at(port.name);
+  }
 }
 
 void Interface::RequireBatchAxis() const {
   const bool is_declared = config_.max_batch_size() > 0;
   const std::string symbol =
-      inputs_.empty() || DimensionsOf(inputs_[0]).empty() ? "" : DimensionsOf(inputs_[0])[0].text;
+      inputs_.empty() || inputs_[0].dimensions().empty() ? "" : inputs_[0].dimensions()[0].text;
   if (inputs_.empty() || (symbol.empty() && !is_declared))
     Refuse("max_batch_size needs a first input whose first dimension is a symbol");
   const auto mentions_it = [&](const Dimension& other) {
@@ -103,7 +131,7 @@ void Interface::RequireBatchAxis() const {
   };
   for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
     for (const Port& port : *ports) {
-      const std::span<const Dimension> dimensions = DimensionsOf(port);
+      const std::span<const Dimension> dimensions = port.dimensions();
       const bool starts_with_it = port.is_array() && !dimensions.empty() &&
                                   dimensions[0].text == symbol && !port.shape.empty() &&
                                   port.shape[0] == -1;
@@ -119,7 +147,7 @@ void Interface::RequireBatchAxis() const {
 }
 
 std::vector<int64_t> Interface::SmallestShape(const Port& port) const {
-  const std::span<const Dimension> dimensions = DimensionsOf(port);
+  const std::span<const Dimension> dimensions = port.dimensions();
   std::vector<int64_t> sizes(port.model_shape.size(), 1);
   for (size_t axis = 0; axis < std::min(sizes.size(), dimensions.size()); ++axis) {
     const auto bound = bounds_.find(dimensions[axis].text);
@@ -159,7 +187,7 @@ void Interface::Check(const Port& port, const Value& tensor) const {
     Refuse("input '%s' must be a %s, but has shape %s", port.name, is_shape ? "vector" : "scalar",
            ShapeText(tensor.shape()));
   }
-  const std::span<const Dimension> dimensions = DimensionsOf(port);
+  const std::span<const Dimension> dimensions = port.dimensions();
   if (std::ssize(dimensions) != (is_shape ? tensor.element_count() : tensor.rank())) return;
   for (size_t axis = 0; axis < dimensions.size(); ++axis) {
     const auto bound = bounds_.find(dimensions[axis].text);
@@ -201,7 +229,8 @@ std::vector<Value> Interface::TakeInputs(Request& request) const {
     const auto unlisted = std::ranges::find(unlisted_, input.name, &Port::name);
     const Port& port =
         unlisted != unlisted_.end() ? *unlisted : inputs_[IndexOf(inputs_, input.name, "input")];
-    if (port.is_optional) tensors.resize(inputs_.size() + unlisted_.size());
+    RequireDatatype(port);
+    if (port.is_optional) tensors.resize(names_.size());
     Value& tensor = tensors[port.leaf];
     if (!tensor.is(Value::Kind::kNone)) Refuse("input '%s' is given twice", input.name);
     tensor = port.FromClient(input.tensor);
@@ -225,6 +254,8 @@ std::vector<size_t> Interface::ChooseOutputs(Request& request) const {
     const size_t index = IndexOf(outputs_, output.name, "output");
     if (std::ranges::count(chosen, index) > 0)
       Refuse("output '%s' is asked for twice", output.name);
+    if (output.classes < 0 || (output.classes > 0 && !outputs_[index].dtype))
+      Refuse("output '%s': classification needs scores, and a count from 1 up", output.name);
     chosen.push_back(index);
   }
   return chosen;
@@ -239,12 +270,21 @@ std::vector<Value> Interface::ToArguments(std::span<const Value> tensors) const 
   return arguments;
 }
 
-std::vector<Value> Interface::FromResult(const Value& result) const {
+std::vector<Value> Interface::FromResult(const Value& result, std::vector<Value>* state) const {
   std::vector<Value> leaves;
   AddLeaves(signature_.result, result, leaves);
   std::vector<Value> tensors;
-  for (const Port& port : outputs_) tensors.push_back(port.ToClient(std::move(leaves[port.leaf])));
+  for (const Port& port : outputs_)
+    tensors.push_back(port.ToClient(port.FromModel(leaves[port.leaf])));
+  if (state != nullptr) state_.Keep(leaves, *state);
   return tensors;
+}
+
+Value Interface::Classified(size_t output, const Value& scores, int64_t count) const {
+  const Port& port = outputs_[output];
+  const bool has_rows = config_.max_batch_size() > 0 ||
+                        (!port.is_declared && scores.rank() > 1 && port.shape[0] == -1);
+  return Classify(scores, count, has_rows, port.labels);
 }
 
 }  // namespace limber::server

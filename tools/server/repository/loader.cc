@@ -3,9 +3,12 @@
 #include "tools/server/repository/loader.h"
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "limber/compiler.h"
 #include "tools/common/numpy_files.h"
 #include "tools/server/protocol/errors.h"
@@ -36,6 +39,25 @@ class Load {
                                               kConfigFile, absl::StrJoin(unused, ", ")));
     }
     return config;
+  }
+
+  // One line for each class.
+  std::map<std::string, std::vector<std::string>> Labels(const Path& path,
+                                                         const inference::Config& config) {
+    std::map<std::string, std::vector<std::string>> labels;
+    for (const inference::Output& output : config.output()) {
+      if (output.label_filename().empty()) continue;
+      const Path file = Use(path.parent_path() / output.label_filename());
+      if (!Exists(file)) {
+        loaded_.notes.push_back(
+            absl::StrFormat("has no labels, since %s is missing", Quoted(file.string())));
+        continue;
+      }
+      std::istringstream text(Within(file, [&] { return ReadText(file); }));
+      for (std::string line; std::getline(text, line);)
+        labels[output.name()].emplace_back(absl::StripSuffix(line, "\r"));
+    }
+    return labels;
   }
 
   // A model is as new as the newest of its files, its external data among them.
@@ -125,18 +147,24 @@ Loaded Loader::Load(const Identity& identity, const Source& source) const {
   server::Load load(folder, loaded);
   loaded.model = Attempt([&] {
     if (!source.problem.ok()) throw Refusal{source.problem};
-    inference::Config config = load.Config(source.config);
+    const inference::Config config = load.Config(source.config);
     const Candidate& chosen = load.Newest(source.candidates);
     load.Use(chosen.settings);
     Settings settings =
         ReadSettings(Exists(chosen.settings) ? chosen.settings : "", config, options);
-    const Module module = load.Open(chosen, settings);
+    Parts parts = {load.Open(chosen, settings), config, std::move(settings),
+                   load.Labels(source.config, config)};
+    if (!options.failures_folder.empty() && chosen.model.extension() == ".py") {
+      std::ifstream file(chosen.model);
+      parts.script.assign(std::istreambuf_iterator<char>(file), {});
+    }
     if (Fingerprint(loaded.files) != loaded.fingerprint) {
       RefuseWith(absl::StatusCode::kAborted, "%s changed while it was being read",
                  chosen.model.string());
     }
-    auto model = std::make_shared<Model>(identity, module, std::move(config), std::move(settings),
-                                         machine_options);
+    auto model = std::make_shared<Model>(identity, std::move(parts), machine_options);
+    if (!model->why_alone().empty())
+      loaded.notes.push_back("runs each request alone: " + Quoted(model->why_alone()));
     if (chosen.model.extension() == ".lmb") CheckDimensionNames(*model);
     model->WarmUp(cancellation);
     return model;

@@ -3,10 +3,12 @@
 #include "tools/server/repository/port.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/common/numpy_files.h"
 #include "tools/server/protocol/errors.h"
 #include "tools/server/protocol/messages.h"
 #include "tools/server/repository/model_config.h"
@@ -115,6 +117,18 @@ std::vector<Port> Reconcile(auto& tensors, const std::vector<Port>& ports, const
 }
 
 }  // namespace
+
+Value Port::Zeros(Dimensions sizes) const {
+  Value zeros = OrRefuse(Value::NewTensor(dtype.value_or(DType::kUInt8), sizes));
+  std::memset(zeros.data(), 0, zeros.byte_size());
+  return dtype
+             ? zeros
+             : OrRefuse(Value::NewStrings(sizes, std::vector<std::string>(zeros.element_count())));
+}
+
+Value Port::FromModel(const Value& value) const {
+  return is_opaque() || value.is_tensor() ? value : tools::AsArray(value, type.dtype);
+}
 
 Value Port::FromClient(Value tensor) const {
   return Convert(*this, "input", std::move(tensor), shape, model_shape);

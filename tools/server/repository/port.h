@@ -3,6 +3,7 @@
 #define LIMBER_TOOLS_SERVER_REPOSITORY_PORT_H_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,22 @@ struct Port {
   std::vector<int64_t> model_shape;
   bool is_optional = false;  // Whether the model has a default for it.
   bool is_declared = false;  // Whether config.pbtxt gave these shapes, so that they need checking.
+  std::vector<std::string> labels = {};  // Of an output's classes.
 
+  // An object, such as a KV cache, can only be a sequence's state.
+  bool is_opaque() const { return !dtype && type.kind != ValueType::Kind::kStrings; }
   bool is_array() const {
     return type.kind == ValueType::Kind::kTensor || type.kind == ValueType::Kind::kStrings;
   }
+
+  std::span<const Dimension> dimensions() const {
+    return type.dimensions ? std::span(*type.dimensions) : std::span<const Dimension>();
+  }
+
+  // Strings are empty.
+  Value Zeros(Dimensions sizes) const;
+  // A scalar or a shape becomes a tensor.
+  Value FromModel(const Value& value) const;
 
   // Both throw a Refusal unless the tensor has the declared shape.
   Value FromClient(Value tensor) const;

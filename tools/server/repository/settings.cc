@@ -5,6 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "limber/signature.h"
 #include "limber/suggestions.h"
 #include "tools/server/options.h"
 #include "tools/server/protocol/errors.h"
@@ -50,6 +51,30 @@ void ReadWarmUp(const json& value, Settings& settings) {
   for (const json& call : value) settings.warm_up.push_back(Object(call).get<Shapes>());
 }
 
+StateSetting ReadState(const std::string& input, const json& value) {
+  if (value.is_string()) return {input, value};
+  StateSetting state = {input};
+  for (const auto& entry : Object(value).items()) {
+    if (entry.key() == "output") {
+      state.output = entry.value();
+    } else if (entry.key() == "shape") {
+      state.shape = entry.value().get<std::vector<int64_t>>();
+    } else if (entry.key() == "create") {
+      state.create = entry.value();
+    } else {
+      Refuse("a state has an output, a shape and a create, but no '%s'", entry.key());
+    }
+  }
+  return state;
+}
+
+void ReadStates(const json& value, Settings& settings) {
+  settings.has_sequences = true;
+  settings.states.clear();
+  for (const auto& entry : Object(value).items())
+    settings.states.push_back(ReadState(entry.key(), entry.value()));
+}
+
 const std::map<std::string, void (*)(const json&, Settings&)> kReaders = {
     {"function", [](const json& value, Settings& s) { s.function = value; }},
     {"params", [](const json& value, Settings& s) { s.params = value; }},
@@ -65,6 +90,12 @@ const std::map<std::string, void (*)(const json&, Settings&)> kReaders = {
      [](const json& value, Settings& s) { s.memory_limit_bytes = Count(value); }},
     {"timeout_seconds", [](const json& value, Settings& s) { s.timeout_seconds = Seconds(value); }},
     {"warm_up", ReadWarmUp},
+    {"assume_independent_rows",
+     [](const json& value, Settings& s) { s.assumes_independent_rows = value; }},
+    {"state", ReadStates},
+    {"max_sequences", [](const json& value, Settings& s) { s.max_sequences = Count(value); }},
+    {"max_sequence_idle_seconds",
+     [](const json& value, Settings& s) { s.max_sequence_idle_seconds = Seconds(value); }},
 };
 
 void ReadFile(const std::string& path, Settings& settings) {
@@ -93,13 +124,36 @@ void ReadBatching(const inference::Config& config, Settings& settings) {
     settings.max_queue = size;
 }
 
+void ReadSequences(const inference::Config& config, Settings& settings) {
+  const inference::SequenceBatching& batching = config.sequence_batching();
+  settings.has_sequences = true;
+  if (const uint64_t microseconds = batching.max_sequence_idle_microseconds())
+    settings.max_sequence_idle_seconds = static_cast<double>(microseconds) / 1e6;
+  for (const inference::SequenceBatching::State& state : batching.state()) {
+    const auto& dims = state.initial_state().empty() ? state.dims() : state.initial_state(0).dims();
+    std::vector<int64_t> shape(config.max_batch_size() > 0 ? 1 : 0, -1);
+    shape.insert(shape.end(), dims.begin(), dims.end());
+    settings.states.push_back({state.input_name(), state.output_name(),
+                               dims.empty() ? std::nullopt : std::optional(shape)});
+  }
+}
+
 }  // namespace
 
 Settings ReadSettings(const std::string& path, const inference::Config& config,
                       const Options& options) {
-  Settings settings = {.max_queue = options.max_queue, .timeout_seconds = options.timeout_seconds};
+  Settings settings = {.timeout_seconds = options.timeout_seconds};
   if (config.has_dynamic_batching()) ReadBatching(config, settings);
+  if (config.has_sequence_batching()) ReadSequences(config, settings);
   if (!path.empty()) Within(path, [&] { ReadFile(path, settings); });
+  // A refusal would leave a gap in a sequence, so each has room for one request.
+  if (settings.max_queue == 0)
+    settings.max_queue =
+        options.max_queue +
+        (settings.has_sequences ? std::min<int64_t>(settings.max_sequences, INT32_MAX) : 0);
+  settings.max_batch_size = std::min(settings.max_batch_size, Rows::kMost);
+  if (settings.max_sequence_idle_seconds == 0)
+    settings.max_sequence_idle_seconds = std::numeric_limits<double>::infinity();
   // The calls that run together divide the memory limit, so by default one has all of it.
   if (settings.max_running == 0 && settings.memory_limit_bytes > 0) settings.max_running = 1;
   settings.max_running = settings.max_running == 0

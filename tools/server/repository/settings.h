@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,15 @@ namespace limber::server {
 
 // By input.
 using Shapes = std::map<std::string, std::vector<int64_t>>;
+
+// An input that the server carries from each request of a sequence to the next. Both names may hold
+// one `*`, which stands for the same text in each.
+struct StateSetting {
+  std::string input;
+  std::string output;  // Empty for an object that the model changes in place.
+  std::optional<std::vector<int64_t>> shape = std::nullopt;  // Of the zeros that it starts as,
+  std::string create = {};                                   // or the function that makes it.
+};
 
 struct Settings {
   std::string function;
@@ -29,6 +39,12 @@ struct Settings {
   int64_t memory_limit_bytes = 0;
   double timeout_seconds = 0;
   std::vector<Shapes> warm_up;
+  bool assumes_independent_rows = false;
+
+  bool has_sequences = false;
+  std::vector<StateSetting> states;
+  int64_t max_sequences = 1024;
+  double max_sequence_idle_seconds = 60;
 };
 
 // The file at `path`, if that is not empty, overrides `config`, which overrides `options`. It

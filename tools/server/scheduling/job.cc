@@ -61,15 +61,30 @@ std::vector<Tensors> Split(const Tensors& outputs, std::span<const Job> jobs) {
   return parts;
 }
 
-std::vector<Tensors> Compute(Model::Machine& machine, std::span<const Job> jobs,
+// A call that fails leaves a state of tensors as it was, so that its request can be sent again.
+Tensors ComputeStep(Model::Machine& machine, Job& job, const CallOptions& options) {
+  Sequence& sequence = *job.sequence;
+  absl::StatusOr<Tensors> outputs =
+      Attempt([&] { return machine.Call(job.inputs, job.step, sequence.state, options); });
+  sequence.has_ended =
+      job.step.ends || (!outputs.ok() && job.model->interface().state().has_objects());
+  return OrRefuse(std::move(outputs));
+}
+
+std::vector<Tensors> Compute(Model::Machine& machine, std::span<Job> jobs,
                              const Cancellation& cancellation) {
+  if (jobs[0].sequence != nullptr && jobs[0].sequence->has_ended)
+    Refuse("sequence %s has ended", jobs[0].step.IdText());
   const bool is_batch = jobs.size() > 1;
   const Clock::time_point start = Clock::now();
+  for (Job& job : jobs) job.started = start;
   const Tensors inputs = is_batch ? Join(jobs) : jobs[0].inputs;
   const Clock::time_point joined = Clock::now();
   const Clock::time_point deadline = std::ranges::min_element(jobs, {}, &Job::deadline)->deadline;
-  const Tensors outputs =
-      machine.Call(inputs, is_batch ? start + (deadline - start) / 2 : deadline, cancellation);
+  const CallOptions options = {.deadline = is_batch ? start + (deadline - start) / 2 : deadline,
+                               .cancellation = &cancellation};
+  const Tensors outputs = jobs[0].sequence != nullptr ? ComputeStep(machine, jobs[0], options)
+                                                      : machine.Call(inputs, options);
   const Clock::time_point computed = Clock::now();
   std::vector<Tensors> parts = is_batch ? Split(outputs, jobs) : std::vector<Tensors>(1, outputs);
 
@@ -90,7 +105,9 @@ std::vector<Tensors> Compute(Model::Machine& machine, std::span<const Job> jobs,
 int64_t Job::Rows() const {
   const bool has_batch_axis =
       model->settings().max_batch_size > 0 || model->interface().config().max_batch_size() > 0;
-  if (!has_batch_axis || inputs.empty() || model->interface().OverridesDefault(inputs)) return 0;
+  if (!has_batch_axis || sequence != nullptr || inputs.empty() ||
+      model->interface().OverridesDefault(inputs))
+    return 0;
   const auto has_same_rows = [&](const Value& input) {
     return input.rank() > 0 && input.shape()[0] == inputs[0].shape()[0];
   };
@@ -99,8 +116,9 @@ int64_t Job::Rows() const {
 
 bool Job::CanJoin(const Job& other) const {
   const auto trailing = [](const Value& input) { return input.shape().subspan(1); };
-  return model == other.model && !runs_alone && !other.runs_alone && Rows() > 0 &&
-         other.Rows() > 0 && std::ranges::equal(inputs, other.inputs, {}, trailing, trailing);
+  return model == other.model && model->joins_requests() && !runs_alone && !other.runs_alone &&
+         Rows() > 0 && other.Rows() > 0 &&
+         std::ranges::equal(inputs, other.inputs, {}, trailing, trailing);
 }
 
 absl::Status Job::Abandoned(Clock::time_point now) const {
@@ -113,12 +131,12 @@ absl::Status Job::Abandoned(Clock::time_point now) const {
 bool RunJobs(std::span<Job> jobs, const Cancellation& cancellation) {
   Model::Machine machine(*jobs[0].model);
   if (jobs.size() == 1) {
-    jobs[0].finish(Attempt([&] { return Compute(machine, jobs, *jobs[0].cancellation)[0]; }));
+    jobs[0].Finish(Attempt([&] { return Compute(machine, jobs, *jobs[0].cancellation)[0]; }));
     return true;
   }
   absl::StatusOr<std::vector<Tensors>> parts =
       Attempt([&] { return Compute(machine, jobs, cancellation); });
-  for (size_t i = 0; parts.ok() && i < jobs.size(); ++i) jobs[i].finish(std::move((*parts)[i]));
+  for (size_t i = 0; parts.ok() && i < jobs.size(); ++i) jobs[i].Finish(std::move((*parts)[i]));
   return parts.ok();
 }
 

@@ -4,10 +4,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "tools/server/repository/model.h"
+#include "tools/server/scheduling/sequences.h"
 
 namespace limber::server {
 
@@ -17,9 +20,16 @@ struct Job {
   Clock::time_point arrival;
   Clock::time_point deadline;
   std::shared_ptr<Cancellation> cancellation;
+  std::shared_ptr<Sequence> sequence;  // Null if it belongs to none.
+  SequenceStep step;
   // Called once, with every output of the model. It must not throw.
-  std::function<void(absl::StatusOr<std::vector<Value>>)> finish;
+  std::function<void(const Job&, absl::StatusOr<std::vector<Value>>)> on_finish;
   bool runs_alone = false;
+  std::optional<Clock::time_point> started;  // When it entered the model.
+
+  void Finish(absl::StatusOr<std::vector<Value>> outputs) const {
+    on_finish(*this, std::move(outputs));
+  }
 
   // Its size on the batch axis, or 0 if it has none.
   int64_t Rows() const;

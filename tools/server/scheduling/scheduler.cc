@@ -81,7 +81,7 @@ void Scheduler::Submit(Job job) {
   std::unique_lock lock(mutex_);
   if (const absl::Status refusal = CheckRoomLocked(*job.model); !refusal.ok()) {
     lock.unlock();
-    return job.finish(refusal);
+    return job.Finish(refusal);
   }
   auto lane = FindLane(*job.model);
   if (lane == lanes_.end()) lane = lanes_.insert(lane, {job.model->identity().counters.get()});
@@ -99,7 +99,10 @@ std::vector<Job> Scheduler::Take(Lane& lane, Clock::time_point& wake) const {
   const Clock::time_point now = Clock::now();
   std::vector<bool> is_seen(waiting.size());
   for (size_t first = 0; first < waiting.size(); ++first) {
-    if (is_seen[first]) continue;
+    // The requests of one sequence run one at a time, in the order in which they came.
+    Sequence* const sequence = waiting[first].sequence.get();
+    if (is_seen[first] || (sequence != nullptr && std::exchange(sequence->is_running, true)))
+      continue;
     const auto [members, due] = Gather(waiting, first);
     if (may_wait && now < due) {
       wake = std::min(wake, due);
@@ -129,8 +132,10 @@ void Scheduler::Run(std::list<Lane>::iterator lane, std::vector<Job> jobs,
   lock.lock();
   jobs = std::move(batch->jobs);
   running_.erase(batch);
+  if (jobs[0].sequence != nullptr) jobs[0].sequence->is_running = false;
   for (; !are_finished && !jobs.empty(); jobs.pop_back()) {
     jobs.back().runs_alone = true;
+    jobs.back().started.reset();
     lane->waiting.push_front(std::move(jobs.back()));
     ++lane->counters->pending;
   }
@@ -179,7 +184,7 @@ void Scheduler::Sweep() {
     lanes_.remove_if([](const Lane& lane) { return lane.running == 0 && lane.waiting.empty(); });
     has_work_.notify_one();
     lock.unlock();
-    for (Job& job : abandoned) job.finish(job.Abandoned(now));
+    for (Job& job : abandoned) job.Finish(job.Abandoned(now));
     abandoned.clear();
     lock.lock();
     has_changed_.notify_all();

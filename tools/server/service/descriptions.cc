@@ -16,6 +16,10 @@ std::string PlatformOf(const inference::Config& config) {
   return config.platform().empty() ? kPlatform : config.platform();
 }
 
+void DropBatchAxis(auto& tensor) {
+  if (!tensor.dims().empty()) tensor.mutable_dims()->erase(tensor.dims().begin());
+}
+
 void Copy(const Counters::Durations& durations, inference::StatisticsReply::Duration& copy) {
   copy.set_count(durations.count);
   copy.set_ns(durations.nanoseconds);
@@ -28,7 +32,8 @@ inference::ServerDescription Service::Describe() {
   description.set_name(kPlatform);
   description.set_version(std::string(Version()));
   for (const char* extension :
-       {"binary_tensor_data", "model_configuration", "model_repository", "statistics"}) {
+       {"binary_tensor_data", "classification", "model_configuration", "model_repository",
+        "sequence", "sequence(string_id)", "statistics"}) {
     description.add_extensions(extension);
   }
   return description;
@@ -51,7 +56,17 @@ inference::ModelDescription Service::DescribeModel(const std::string& name,
 }
 
 inference::Config Service::Config(const std::string& name, const std::string& version) const {
-  inference::Config config = repository_.Find(name, version)->interface().config();
+  const std::shared_ptr<Model> model = repository_.Find(name, version);
+  const Settings& settings = model->settings();
+  inference::Config config = model->interface().config();
+  // Clients such as perf_analyzer learn from the config alone what the settings file has turned on.
+  if (settings.has_sequences) {
+    config.mutable_sequence_batching();
+  } else if (settings.max_batch_size > 0 && config.max_batch_size() == 0) {
+    config.set_max_batch_size(static_cast<int32_t>(settings.max_batch_size));
+    for (inference::Input& input : *config.mutable_input()) DropBatchAxis(input);
+    for (inference::Output& output : *config.mutable_output()) DropBatchAxis(output);
+  }
   config.set_name(name);
   config.set_platform(PlatformOf(config));
   if (config.backend().empty()) config.set_backend(kPlatform);

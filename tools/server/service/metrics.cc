@@ -4,6 +4,7 @@
 #include <prometheus/text_serializer.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <fstream>
 
 #include "tools/server/service/service.h"
@@ -54,9 +55,34 @@ constexpr Metric kMetrics[] = {
      Microseconds<&Counters::computing>},
     {"nv_inference_compute_output_duration_us", "Their time being split",
      Microseconds<&Counters::splitting>},
+    {"limber_sequences", "Sequences that have begun and not ended", Read<&Counters::sequences>,
+     MetricType::Gauge},
     {"limber_model_loads_total", "Loads that succeeded", Read<&Counters::loads>},
     {"limber_model_load_failures_total", "Loads that failed", Read<&Counters::failed_loads>},
 };
+
+struct Histogram {
+  const char* name;
+  const char* help;
+  Counters::Durations Counters::* durations;
+};
+
+constexpr Histogram kHistograms[] = {
+    {"limber_request_seconds", "Time of the requests that succeeded", &Counters::successes},
+    {"limber_queue_seconds", "Their time before running", &Counters::queued},
+    {"limber_compute_seconds", "Their time in the model", &Counters::computing},
+};
+
+prometheus::ClientMetric::Histogram Buckets(const Counters::Durations& durations) {
+  prometheus::ClientMetric::Histogram histogram = {
+      .sample_sum = static_cast<double>(durations.nanoseconds) / 1e9};
+  for (size_t i = 0; i < durations.buckets.size(); ++i) {
+    histogram.sample_count += durations.buckets[i];
+    histogram.bucket.push_back(
+        {histogram.sample_count, i < Counters::kBounds.size() ? Counters::kBounds[i] : INFINITY});
+  }
+  return histogram;
+}
 
 prometheus::ClientMetric Sample(uint64_t value,
                                 std::vector<prometheus::ClientMetric::Label> labels = {}) {
@@ -91,6 +117,14 @@ std::string Service::Metrics() const {
       families.back().metric.push_back(
           Sample(metric.read(*identity.counters),
                  {{"model", identity.name}, {"version", identity.version}}));
+    }
+  }
+  for (const Histogram& histogram : kHistograms) {
+    families.push_back({histogram.name, histogram.help, MetricType::Histogram});
+    for (const auto& [identity, state, reason] : index) {
+      families.back().metric.push_back(
+          Sample(0, {{"model", identity.name}, {"version", identity.version}}));
+      families.back().metric.back().histogram = Buckets(*identity.counters.*histogram.durations);
     }
   }
   return prometheus::TextSerializer().Serialize(families);

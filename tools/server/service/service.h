@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "tools/server/protocol/inference.pb.h"
 #include "tools/server/repository/repository.h"
 #include "tools/server/scheduling/scheduler.h"
+#include "tools/server/service/access_log.h"
+#include "tools/server/service/failures.h"
 
 namespace limber::server {
 
@@ -18,15 +21,14 @@ namespace limber::server {
 // it returns. The others throw a Refusal.
 class Service {
  public:
-  explicit Service(const Options& options)
-      : options_(options),
-        scheduler_(options.threads),
-        repository_(options, scheduler_.machine_options()) {}
+  explicit Service(const Options& options);
 
   // `header` is the value of Authorization. Health calls do without this.
   void Authorize(std::string_view header) const;
 
   bool has_token() const { return !options_.token.empty(); }
+
+  const AccessLog& access_log() const { return access_log_; }
 
   bool IsReady() const { return repository_.IsReady(); }
   void RequireReady(const std::string& name, const std::string& version) const {
@@ -45,9 +47,9 @@ class Service {
   // metrics.cc. Prometheus's text format.
   std::string Metrics() const;
 
-  // `decode` is called at once, if the model exists.
+  // inference.cc. `decode` is called at once, if the model exists.
   void Infer(const std::string& name, const std::string& version,
-             absl::FunctionRef<Request()> decode, std::shared_ptr<Cancellation> cancellation,
+             absl::FunctionRef<Request()> decode, const std::shared_ptr<Exchange>& exchange,
              std::function<void(absl::StatusOr<Reply>)> done);
 
   void Control(const std::string& name, bool loads, const std::vector<std::string>& parameters,
@@ -57,8 +59,17 @@ class Service {
   bool Drain(Clock::time_point deadline);
 
  private:
+  // Finds the model and the sequence for a request, and decodes it.
+  Request Route(const std::string& name, const std::string& version,
+                absl::FunctionRef<Request()> decode, Job& job);
+  absl::StatusOr<Reply> Conclude(const Job& job, Reply reply, const std::vector<size_t>& chosen,
+                                 absl::StatusOr<std::vector<Value>> outputs);
+
   const Options& options_;
   std::atomic<uint64_t> unrouted_ = 0;  // Requests for a model that was not there.
+  const AccessLog access_log_;
+  std::optional<Failures> failures_;
+  Sequences sequences_;
   Scheduler scheduler_;
   Repository repository_;
 };

@@ -7,7 +7,7 @@
 
 #include "limber/device.h"
 #include "vm/base/errors.h"
-#include "vm/debug/expression.h"
+#include "vm/expression/expression.h"
 
 namespace limber::vm {
 namespace {

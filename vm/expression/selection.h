@@ -1,6 +1,6 @@
 // Selection: some elements of a tensor, as NumPy's basic indexing picks them.
-#ifndef LIMBER_VM_DEBUG_SELECTION_H_
-#define LIMBER_VM_DEBUG_SELECTION_H_
+#ifndef LIMBER_VM_EXPRESSION_SELECTION_H_
+#define LIMBER_VM_EXPRESSION_SELECTION_H_
 
 #include <cstdint>
 #include <optional>
@@ -52,4 +52,4 @@ Value ElementAt(const Value& tensor, int64_t index);
 
 }  // namespace limber::vm
 
-#endif  // LIMBER_VM_DEBUG_SELECTION_H_
+#endif  // LIMBER_VM_EXPRESSION_SELECTION_H_

@@ -1,7 +1,7 @@
 // Expressions over a frame's values: a small part of Python, with NumPy's indexing. The formulas
-// that count a kernel's work are in the same language.
-#ifndef LIMBER_VM_DEBUG_EXPRESSION_H_
-#define LIMBER_VM_DEBUG_EXPRESSION_H_
+// that count a kernel's work, and those of an operator's shapes, are in the same language.
+#ifndef LIMBER_VM_EXPRESSION_EXPRESSION_H_
+#define LIMBER_VM_EXPRESSION_EXPRESSION_H_
 
 #include <cstdint>
 #include <string>
@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "limber/value.h"
-#include "vm/debug/selection.h"
+#include "vm/expression/selection.h"
 
 namespace limber::vm {
 
@@ -46,4 +46,4 @@ absl::StatusOr<Selection> Select(const Expression& expression, LookUp look_up);
 
 }  // namespace limber::vm
 
-#endif  // LIMBER_VM_DEBUG_EXPRESSION_H_
+#endif  // LIMBER_VM_EXPRESSION_EXPRESSION_H_

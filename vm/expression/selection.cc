@@ -1,5 +1,5 @@
 // A selection is a start and a stride for each axis, so indexing it again costs nothing.
-#include "vm/debug/selection.h"
+#include "vm/expression/selection.h"
 
 #include <algorithm>
 #include <cmath>

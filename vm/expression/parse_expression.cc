@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "vm/base/errors.h"
-#include "vm/debug/expression.h"
+#include "vm/expression/expression.h"
 
 namespace limber::vm {
 namespace {

@@ -87,3 +87,37 @@ def test_a_branch_may_not_depend_on_the_count(tmp_path, condition, is_independen
 
 def test_minilm_is_proved_independent(minilm):
     assert "rows       independent" in limber("inspect", minilm)
+
+
+def test_each_branch_gives_a_symbol_its_own_value(tmp_path):
+    scale = '    y = x * R.sum(R.ones((k,), "float32"))'
+    lines = [
+        "k = T.int64()",
+        'w = R.const([1.0, 2.0], "float32")',
+        'if R.sum(w) < R.const(0.0, "float32"):',
+        '    a = R.match_cast(w, R.Tensor((k,), "float32"))',
+        scale,
+        "else:",
+        '    b = R.match_cast(x, R.Tensor((k, 4, 6), "float32"))',
+        scale,
+    ]
+    assert write(tmp_path, *lines, "x = y") != "independent"
+    assert not is_really_independent(tmp_path)
+
+
+def test_a_symbol_may_be_used_before_the_field_that_binds_it(tmp_path):
+    pattern = 'R.Tuple(R.Tensor((k + 1,), "float32"), R.Tensor((k, 4, 6), "float32"))'
+    lines = [
+        "k = T.int64()",
+        f'pair = R.match_cast((R.zeros((n + 1,), "float32"), x), {pattern})',
+        'x = pair[1] * R.astype(R.scalar_to_tensor(k + 1, "int64"), "float32")',
+    ]
+    assert write(tmp_path, *lines) != "independent"
+    assert not is_really_independent(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("bound", "is_safe"), [("n >= 2", False), ("n != 2", False), ("n <= 8", True)]
+)
+def test_a_check_may_not_pass_for_a_batch_and_fail_for_its_parts(tmp_path, bound, is_safe):
+    assert (write(tmp_path, f'R.check({bound}, n, 0, "rows")') == "independent") == is_safe

@@ -96,6 +96,15 @@ def test_saved_values_may_be_results_or_lie_inside(folder):
     assert "called z" in against("unknown", 1)
 
 
+def test_large_integers_and_further_results_count(folder):
+    start = '@R.function\ndef main(x: R.Tensor((1,), "int64")):\n    return '
+    for name, result in ("a", "x"), ("b", 'x + R.const(1, "int64")'), ("c", "x, x"):
+        (folder / f"{name}.py").write_text(start + result)
+    np.save("x.npy", np.array([2**60]))
+    assert "1 of 1 elements" in compare("a.py", "b.py", "--input", "x.npy", status=1)
+    assert "cannot be paired" in compare("c.py", "a.py", "--input", "x.npy", status=1)
+
+
 def test_what_cannot_be_compared_is_refused(folder):
     assert execute("compile", "a.py", "-o", "a.lmb").returncode == 0
     assert "needs a script" in compare("a.lmb", "--input", "x.npy", status=1)

@@ -177,6 +177,16 @@ def test_what_the_program_prints_and_a_pause(edit):
     editor.ask("continue", threadId=1)
 
 
+def test_a_running_program_takes_breakpoints_and_restarts(edit, folder):
+    editor = edit("endless.py")
+    editor.ask("launch")
+    editor.ask("configurationDone")
+    assert editor.move("restart").reason == "pause"  # Of the old run.
+    assert len(editor.ask("threads").threads) == 1
+    editor.ask("setFunctionBreakpoints", breakpoints=[{"name": "spin"}])
+    assert editor.halt().reason == "breakpoint"
+
+
 @pytest.mark.parametrize("is_module", [False, True])
 def test_an_onnx_model_is_shown_as_a_script(edit, folder, is_module):
     make = onnx.helper

@@ -138,6 +138,31 @@ def test_a_failed_request_leaves_tensors_as_they_were(serve):
     assert step(server, 1, [1]) == [7]
 
 
+def test_a_start_or_an_end_that_fails_leaves_no_sequence(serve):
+    server = serve(TOTAL | {"m.json": json.dumps(STATE | {"max_sequences": 1})})
+    assert "index 9" in step(server, 1, [9], start=True)[1]
+    assert step(server, 2, [1], start=True) == [1]
+    assert step(server, 2, [0.5], end=True)[0] == 400
+    assert all("no sequence" in step(server, number, [1])[1] for number in (1, 2))
+
+
+def test_an_id_names_one_sequence_of_a_version(serve):
+    server = serve(TOTAL)
+    assert step(server, 7, [1], start=True) == [1]
+    assert step(server, 7, [2], "m/versions/1", start=True) == [2]
+    assert step(server, 7, [0], end=True) == [6]
+    assert "no sequence 7" in step(server, 7, [1])[1]
+
+
+def test_a_sequence_gives_up_its_place_when_its_end_arrives(serve):
+    client, replies = stream_of(serve(TOTAL | {"m.json": json.dumps(STATE | {"max_sequences": 1})}))
+    inputs = client.inputs({"x": np.array([1])})
+    for i in range(100):
+        flags = {"sequence_start": i % 2 == 0, "sequence_end": i % 2 == 1}
+        client.triton.async_stream_infer("m", inputs, sequence_id=i // 2 + 1, **flags)
+    assert [replies.get(timeout=60).as_numpy("result_0")[0] for _ in range(100)] == [1, 4] * 50
+
+
 def test_sequences_are_limited_in_number_and_idle_time(serve):
     limits = {"max_sequences": 2, "max_sequence_idle_seconds": 3600}
     brief = STATE | {"max_sequence_idle_seconds": 0.05}

@@ -228,6 +228,8 @@ Options WithDebugArguments(Options options, std::vector<std::string> arguments) 
   std::ranges::reverse(arguments);
   app.parse(arguments);
   return options;
+} catch (const CLI::Success&) {
+  Fail("a launch cannot ask for help; run `limber debug --help`");
 } catch (const CLI::ParseError& error) {
   Fail("%s", error.what());
 }

@@ -83,7 +83,7 @@ class Comparer {
       Call other = Open(*other_, keeps_every_value);
       other.arguments = ArgumentsFor(other.function.signature(), call);
       if (options_.other_model.empty()) other.label += ", as the baseline";
-      baseline_.reset();
+      baseline_ = Baseline();  // It may be large, so the old one goes first.
       baseline_ = Baseline::Of(other);
     }
     return {call, *baseline_, {options_.relative_tolerance, options_.absolute_tolerance}};
@@ -166,8 +166,13 @@ void CompareCommand(const Options& options) {
   Comparer comparer(options);
   const Comparison real = comparer.Run(/*keeps_every_value=*/false);
   std::optional<Comparison> closer;
-  if ((!real.passes() || !comparer.baseline().unmatched.empty()) && comparer.CanLookCloser())
-    closer = comparer.Run(/*keeps_every_value=*/true);
+  if ((!real.passes() || !comparer.baseline().unmatched.empty()) && comparer.CanLookCloser()) {
+    try {
+      closer = comparer.Run(/*keeps_every_value=*/true);
+    } catch (const Failure& failure) {  // Such a build also runs the code that nothing uses.
+      absl::PrintF("A build that keeps every value fails: %s\n\n", Printable(failure.what()));
+    }
+  }
   if (const std::vector<std::string>& names = comparer.baseline().unmatched; !names.empty())
     Fail("%s: the model has no result or stored value called %s", options.expected_file,
          absl::StrJoin(names, ", "));

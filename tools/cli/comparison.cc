@@ -98,9 +98,9 @@ Comparison::Comparison(const Call& call, const Baseline& baseline, const Toleran
   const bool share_names = std::ranges::all_of(baseline.results, [&](const NamedArray& expected) {
     return Named(actual, expected.name) != nullptr;
   });
-  if (!share_names && actual.size() != baseline.results.size())
-    Fail("the results cannot be paired: their names differ, and there are %d against %d",
-         actual.size(), baseline.results.size());
+  if (!baseline.is_saved && actual.size() != baseline.results.size())
+    Fail("the results cannot be paired: there are %d against %d", actual.size(),
+         baseline.results.size());
   for (size_t i = 0; const auto& [name, expected] : baseline.results) {
     const NamedArray& result = share_names ? *Named(actual, name) : actual[i++];
     results.push_back({result.name, {}, Measure(result.tensor, expected, tolerance)});

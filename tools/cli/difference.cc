@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "limber/elements.h"
+#include "tools/common/exact_number.h"
 #include "tools/common/failure.h"
 
 namespace limber::tools::cli {
@@ -24,10 +25,12 @@ std::string IndexText(Dimensions shape, int64_t element) {
 double ErrorAt(const Value& actual, const Value& expected, int64_t index) {
   if (actual.is_strings())
     return actual.strings()[index] == expected.strings()[index] ? 0 : INFINITY;
-  const double first = RealAt(actual, index);
-  const double second = RealAt(expected, index);
+  const long double first = ExactNumberAt(actual, index);
+  const long double second = ExactNumberAt(expected, index);
   if (first == second || (std::isnan(first) && std::isnan(second))) return 0;
-  return std::isfinite(first) && std::isfinite(second) ? std::abs(first - second) : INFINITY;
+  return std::isfinite(first) && std::isfinite(second)
+             ? static_cast<double>(std::abs(first - second))
+             : INFINITY;
 }
 
 double Magnitude(const Value& array, int64_t index) {
@@ -81,8 +84,10 @@ Difference Measure(const Value& actual, const Value& expected, const Tolerance& 
 Value Converted(const Value& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Value converted = OrFail(Value::NewTensor(dtype, tensor.shape()));
-  for (int64_t i = 0, count = tensor.element_count(); i < count; ++i)
-    SetReal(converted, i, RealAt(tensor, i));
+  for (int64_t i = 0, count = tensor.element_count(); i < count; ++i) {
+    IsFloat(tensor.dtype()) || IsFloat(dtype) ? SetReal(converted, i, RealAt(tensor, i))
+                                              : SetInteger(converted, i, IntegerAt(tensor, i));
+  }
   return converted;
 }
 

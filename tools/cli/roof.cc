@@ -1,7 +1,6 @@
 // The limits are what Limber's own best kernels reach, here and now.
 #include "tools/cli/roof.h"
 
-#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -18,24 +17,25 @@ constexpr char kRoofScript[] = R"(
 @I.ir_module
 class Roof:
     @R.function
-    def product(x: R.Tensor((768, 768), "float32")):
-        return R.matmul(x, R.ones((768, 768), "float32"))
+    def product(x: R.Tensor((768, 768), "float32"), weight: R.Tensor((768, 768), "float32")):
+        R.func_attr({"num_input": 1})
+        return R.matmul(x, weight)
 
     @R.function
     def read(x: R.Tensor((16384, 4096), "float32")):
         return R.sum(x, axis=1)
 )";
 
-Group SlowestKernel(const Module& module, const char* name, int threads) {
-  const EntryPoint function = OrFail(module.Find(name));
-  std::vector<int64_t> shape;
-  for (const Dimension& dimension :
-       function.signature().parameters[0].type.dimensions.value_or(std::vector<Dimension>()))
-    shape.push_back(dimension.size.value_or(1));
-  const Value input = OrFail(Value::NewTensor(DType::kFloat32, shape));
-  std::memset(input.data(), 0, input.byte_size());
-  const Value moved = OrFail(MoveTo(module.device(), input));
-  return GroupByKernel(OrFail(ProfileCall(function, {moved}, {.threads = threads}, kRoofSeconds)))
+Value Blank(Dimensions shape) {
+  Value tensor = OrFail(Value::NewTensor(DType::kFloat32, shape));
+  std::memset(tensor.data(), 0, tensor.byte_size());
+  return tensor;
+}
+
+Group SlowestKernel(const Module& module, const char* name, Dimensions shape, int threads) {
+  const Value input = OrFail(MoveTo(module.device(), Blank(shape)));
+  return GroupByKernel(OrFail(ProfileCall(OrFail(module.Find(name)), {input}, {.threads = threads},
+                                          kRoofSeconds)))
       .at(0);
 }
 
@@ -43,9 +43,10 @@ Group SlowestKernel(const Module& module, const char* name, int threads) {
 
 Roof MeasureRoof(int device, int threads) {
   const Module module = OrFail(CompileScript(
-      kRoofScript, {.target = device == kHost ? "native" : std::string(DeviceName(device))}));
-  const Group product = SlowestKernel(module, "product", threads);
-  const Group read = SlowestKernel(module, "read", threads);
+      kRoofScript, {.target = device == kHost ? "native" : std::string(DeviceName(device)),
+                    .weights = {{{"weight", Blank({768, 768})}}}}));
+  const Group product = SlowestKernel(module, "product", {768, 768}, threads);
+  const Group read = SlowestKernel(module, "read", {16384, 4096}, threads);
   return {product.float_operations.value_or(0) / product.time,
           read.bytes_moved.value_or(0) / read.time};
 }

@@ -23,11 +23,14 @@ struct Arrival {
 std::multimap<int, Arrival> ArrivalsIn(const vm::Function& function) {
   std::multimap<int, Arrival> arrivals;
   std::map<std::string, int> earlier;
+  std::map<std::string, int> total;  // Where two sources differ in this, the order means nothing.
+  for (const vm::Variable& variable : function.variables) ++total[variable.name];
   for (const vm::Variable& variable : function.variables) {
     // A model's names are unique, but its graph may be there twice.
     std::string identity = variable.name;
     if (variable.location.line > 0)
-      absl::StrAppend(&identity, " ", earlier[variable.name]++, " ", function.signature.name);
+      absl::StrAppend(&identity, " ", earlier[variable.name]++, " of ", total[variable.name],
+                      " in ", function.signature.name);
     if (variable.place.kind != vm::OperandKind::kNone &&
         variable.scope_begin < std::min(variable.scope_end, variable.expires))
       arrivals.emplace(variable.scope_begin, Arrival{&variable, std::move(identity)});

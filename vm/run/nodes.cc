@@ -2,10 +2,12 @@
 #include "vm/run/nodes.h"
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "vm/expression/expression.h"
 
 namespace limber::vm {
@@ -15,16 +17,19 @@ std::string SizeText(const Dimension& dimension, const Function& function, const
   if (dimension.size) return absl::StrCat(*dimension.size);
   if (dimension.text.empty()) return "?";
   const auto symbol = [&](const std::string& name) -> absl::StatusOr<Value> {
+    std::set<int64_t> values;  // Two symbols may have one name.
     for (size_t slot = 0; heap != nullptr && slot < function.heap.size(); ++slot) {
       const HeapSlot& known = function.heap[slot];
       if (known.expression == name && !known.bound_by.empty() && heap[slot] != kUnbound)
-        return Value::Int(heap[slot]);
+        values.insert(heap[slot]);
     }
-    return absl::NotFoundError(name);
+    if (values.size() != 1) return absl::NotFoundError(name);
+    return Value::Int(*values.begin());
   };
   const absl::StatusOr<Expression> formula = ParseExpression(dimension.text);
   const absl::StatusOr<Value> size = formula.ok() ? Evaluate(*formula, symbol) : formula.status();
-  return size.ok() ? absl::StrCat(size->integer()) : dimension.text;
+  return size.ok() ? absl::StrCat(size->integer())
+                   : absl::StrReplaceAll(dimension.text, {{"\"", ""}});
 }
 
 }  // namespace

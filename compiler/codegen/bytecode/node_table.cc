@@ -2,9 +2,6 @@
 
 #include "compiler/codegen/bytecode/node_table.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/source_node.h"
@@ -12,15 +9,10 @@
 namespace limber::compiler {
 namespace {
 
-// An ONNX label may itself look like a formula, as "past_length + 1" does.
+// An ONNX label may itself look like a formula, as "past_length + 1" and "True" do.
 Expr WithNamesQuoted(const Expr& size) {
   return Rewrite(size, [](const Expr& node) {
-    const auto is_plain = [](char letter) { return absl::ascii_isalnum(letter) || letter == '_'; };
-    const std::string& name = node->text;
-    if (!node.Is(ExprKind::kVariable) ||
-        (std::ranges::all_of(name, is_plain) && !absl::ascii_isdigit(name[0])))
-      return node;
-    return Variable('"' + name + '"', node->dtype);
+    return node.Is(ExprKind::kVariable) ? Variable('"' + node->text + '"', node->dtype) : node;
   });
 }
 

@@ -45,7 +45,10 @@ SourceNode SourceNode::OfCall(const Operator& op, const Atoms& arguments,
     VisitLeaves(arguments[i], [&](const Atom& leaf) {
       if (!leaf.IsVariable() && !leaf.IsConstant() && !leaf.Is(Atom::Kind::kShape)) return;
       const std::string& name = names.contains(leaf) ? names.at(leaf) : leaf.text();
-      node.inputs.push_back({name.empty() ? parameter : name, leaf.type()});
+      node.inputs.push_back({!name.empty()       ? name
+                             : leaf.IsConstant() ? "a constant"
+                                                 : parameter,
+                             leaf.type()});
     });
     if (node.inputs.size() == before && !arguments[i].IsNone())
       node.AddAttribute(parameter, arguments[i]);

@@ -108,14 +108,22 @@ class RowProver {
     return fact;
   }
 
-  // Defines the new symbols of `pattern`, for a value of the type `given`.
-  RowFact Match(RowFact fact, const Type& given, const Type& pattern, const Location& location) {
+  // Defines the new symbols of `pattern`, for a value of the type `given`. A field may use a symbol
+  // that a later one defines, so it takes two passes.
+  RowFact Match(const RowFact& fact, const Type& given, const Type& pattern,
+                const Location& location) {
+    return MatchOnce(MatchOnce(fact, given, pattern, location), given, pattern, location);
+  }
+
+  RowFact MatchOnce(RowFact fact, const Type& given, const Type& pattern,
+                    const Location& location) {
     if (pattern.Is(Type::Kind::kTuple)) {
       if (fact.fields.empty()) fact.fields.assign(pattern.fields.size(), RowFact(fact));
       if (fact.fields.size() != pattern.fields.size()) throw GiveUp{location};
       for (size_t i = 0; i < pattern.fields.size(); ++i) {
-        fact.fields[i] = Match(fact.fields[i], i < given.fields.size() ? given.fields[i] : Type(),
-                               pattern.fields[i], location);
+        fact.fields[i] =
+            MatchOnce(fact.fields[i], i < given.fields.size() ? given.fields[i] : Type(),
+                      pattern.fields[i], location);
       }
     }
     if (!pattern.dimensions) return fact;
@@ -129,6 +137,8 @@ class RowProver {
                                : layout && layout->axis == axis && pattern.IsTensor()
                                    ? layout->outer * batch_.rows() * layout->inner
                                    : size);
+        defined_.push_back(size);
+        sized_ = {};
       }
       ++axis;
     }
@@ -147,9 +157,28 @@ class RowProver {
     return Of(block.result, block.result_location);
   }
 
+  // An upper bound on the rows is harmless, since the requests of a failed batch run alone.
+  bool MayPassOnlyWhenJoined(const Expr& condition) const {
+    const Analyzer& analyzer = batch_.analyzer();
+    if (!batch_.Affects(condition) || analyzer.CanProve(condition)) return false;
+    if (condition.Is(ExprKind::kAnd) || condition.Is(ExprKind::kOr))
+      return MayPassOnlyWhenJoined(condition[0]) || MayPassOnlyWhenJoined(condition[1]);
+    const bool is_bound = condition.Is(ExprKind::kLess) || condition.Is(ExprKind::kLessEqual);
+    if (!is_bound && !condition.Is(ExprKind::kEqual) && !condition.Is(ExprKind::kNotEqual))
+      return true;
+    const Expr& rows = batch_.rows();
+    const Expr room = condition[1] - condition[0];
+    const auto room_with = [&](const Expr& count) { return Substitute(room, {{rows, count}}); };
+    // A multiple of the number of rows has the same sign in any batch.
+    return !analyzer.CanProveEqual(room, rows * room_with(1)) &&
+           !(is_bound && analyzer.CanProve(LessEqual(room_with(rows + 1), room)));
+  }
+
   RowFact Apply(const Binding& binding) {
     const Atoms& arguments = binding.arguments;
     const Location& location = binding.location;
+    if (binding.Is("check") && MayPassOnlyWhenJoined(Sized(arguments[0].scalar())))
+      throw GiveUp{location};
     if (binding.Is("check") || binding.Is("print") || binding.Is("assert_op")) return {};
     if (binding.Is("alias")) return Of(arguments[0], location);
     if (binding.Is("match_cast"))
@@ -167,6 +196,7 @@ class RowProver {
       const std::string& name = arguments[0].text();
       const Atoms& passed = arguments[1].fields();
       if (name == builtin_name::kCountGiven) return {};
+      if (name == builtin_name::kRandomKey) return {.obstacle = location};
       if (name == builtin_name::kGivenOr && passed[0].type() == Type())
         return Of(passed.back(), location);
       if (name == builtin_name::kNumberStrings || name == builtin_name::kLookUpStrings)
@@ -196,8 +226,19 @@ class RowProver {
     if (known) return Run(choice.blocks[*known != 0 ? 0 : 1]);
     if (const RowFact condition = Of(tested, choice.location); !condition.is_shared())
       throw GiveUp{condition.obstacle.value_or(choice.location)};
-    const RowFact first = Run(choice.blocks[0]);
-    return Join(first, Run(choice.blocks[1]), choice.location);
+    const RowFact first = RunBranch(choice.blocks[0]);
+    return Join(first, RunBranch(choice.blocks[1]), choice.location);
+  }
+
+  // The other branch may give the same symbols other values.
+  RowFact RunBranch(const Block& branch) {
+    const size_t before = defined_.size();
+    RowFact result = Run(branch);
+    for (; defined_.size() > before; defined_.pop_back()) {
+      symbols_.erase(defined_.back());
+      sized_ = {};
+    }
+    return result;
   }
 
   // The proof ends at a loop, which is a function that calls itself.
@@ -210,6 +251,7 @@ class RowProver {
     const Type types = Sized(given.type());
     ExprMap<Expr> symbols = std::exchange(symbols_, {});
     ExprMap<Expr> sized = std::exchange(sized_, {});
+    Exprs defined = std::exchange(defined_, {});
     AtomMap<RowFact> facts = std::exchange(facts_, {});
     const Atoms& parameters = callee->body.parameters;
     const RowFact bound = Match(arguments, types, Atom::Tuple(parameters).type(), call.location);
@@ -220,6 +262,7 @@ class RowProver {
     callers_.pop_back();
     symbols_ = std::move(symbols);
     sized_ = std::move(sized);
+    defined_ = std::move(defined);
     facts_ = std::move(facts);
     return result;
   }
@@ -349,7 +392,8 @@ class RowProver {
   Batch batch_;
   AtomMap<RowFact> facts_;
   ExprMap<Expr> symbols_;  // Each that is defined, with its value in a batch.
-  ExprMap<Expr> sized_;
+  Exprs defined_;          // The same symbols, in order.
+  ExprMap<Expr> sized_;    // A cache, which holds while `symbols_` stays the same.
   std::vector<const Function*> callers_;
   int calls_ = 0;
 };

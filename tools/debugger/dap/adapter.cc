@@ -26,19 +26,21 @@ class Adapter {
 
   void Run() {
     while (const std::optional<json> request = channel_.NextRequest()) {
-      try {
-        command_ = request->at("command");
-        arguments_ = request->value("arguments", json());
-        if (arguments_.is_null()) arguments_ = json::object();
-        channel_.Respond(*request, Answer());
-      } catch (const std::exception& error) {
-        channel_.Refuse(*request, error.what());
-      }
+      Handle(*request);
       if (const std::function<void()> next = std::exchange(afterwards_, nullptr)) next();
     }
   }
 
  private:
+  void Handle(const json& request) try {
+    command_ = request.at("command");
+    arguments_ = request.value("arguments", json());
+    if (arguments_.is_null()) arguments_ = json::object();
+    channel_.Respond(request, Answer());
+  } catch (const std::exception& error) {
+    channel_.Refuse(request, error.what());
+  }
+
   json Answer() {
     static const std::map<std::string, json (Adapter::*)()> kHandlers = {
         {"initialize", &Adapter::Initialize},
@@ -147,7 +149,8 @@ class Adapter {
   void StartIfReady() {
     if (!is_configured_ || subject_.debugger == nullptr) return;
     stop_ = {};
-    Go([this] { return stops_on_entry_ ? debugger().Start() : debugger().Run(); }, "entry");
+    Go([this] { return stops_on_entry_ ? debugger().Start() : debugger().Run(); }, "entry",
+       !stops_on_entry_);
     if (debugger().depth() == 0 && stop_.reason != Stop::Reason::kFinished) End(1);
   }
 
@@ -178,7 +181,7 @@ class Adapter {
       move = [&moved] { return moved.StepInstruction(); };
     if (command_ == "stepOut") move = [&moved] { return moved.Finish(); };
     afterwards_ = [this, move] {
-      stop_.reason == Stop::Reason::kFailed ? End(1) : Go(move, "step");
+      stop_.reason == Stop::Reason::kFailed ? End(1) : Go(move, "step", command_ == "continue");
     };
     return command_ == "continue" ? json{{"allThreadsContinued", true}} : json();
   }
@@ -188,13 +191,20 @@ class Adapter {
     Move move = [&moved] { return moved.ReverseStep(); };
     if (IsByInstruction()) move = [&moved] { return moved.ReverseStepInstruction(); };
     if (command_ == "reverseContinue") move = [&moved] { return moved.ReverseContinue(); };
-    afterwards_ = [this, move] { Go(move, "step"); };
+    afterwards_ = [this, move] { Go(move, "step", false); };
     return nullptr;
   }
 
-  void Go(const Move& move, const char* on_arrival) {
+  // A move that `runs_freely` has no goal, so it can be left and taken up again.
+  void Go(const Move& move, const char* on_arrival, bool runs_freely) {
     variables_.reset();
-    const absl::StatusOr<Stop> stop = channel_.Interruptibly(debugger(), move);
+    absl::StatusOr<Stop> stop = channel_.Interruptibly(debugger(), runs_freely, move);
+    while (runs_freely && stop.ok() && stop->reason == Stop::Reason::kInterrupted) {
+      const std::optional<json> aside = channel_.TakeAside();
+      if (!aside) break;
+      Handle(*aside);
+      stop = channel_.Interruptibly(debugger(), true, [this] { return debugger().Continue(); });
+    }
     if (!stop.ok()) Say("important", absl::StrCat(stop.status().message(), "\n"));
     if (stop.ok()) stop_ = *stop;
     if (stop.ok() && stop->result) Say("console", "$result = " + OneLine(*stop->result) + "\n");

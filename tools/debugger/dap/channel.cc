@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <utility>
@@ -42,6 +43,16 @@ std::optional<json> ReadMessage(std::istream& input) {
   return message;
 }
 
+bool StopsProgram(const json& request) {
+  const json& command = request.at("command");
+  return command == "pause" || command == "terminate" || command == "restart";
+}
+
+bool IsAside(const json& request) {
+  const std::string command = request.at("command");
+  return command == "threads" || command.ends_with("Breakpoints");
+}
+
 json ResponseTo(const json& request, bool success) {
   return {{"type", "response"},
           {"request_seq", request.value("seq", json(0))},
@@ -72,18 +83,33 @@ void Channel::Read() {
       fault = error.what();
     }
     ends = !request || command == "disconnect";
-    const bool stops = ends || command == "pause" || command == "terminate" || command == "restart";
     std::unique_lock lock(mutex_);
     if (!command.empty()) requests_.push_back(*std::move(request));
     has_ended_ = ends;
     fault_ = fault;
     has_changed_.notify_all();
     // A move forgets what came before its start, and an earlier request may be about to start one.
-    for (is_waiting_ = false; stops && !is_waiting_;
+    for (is_waiting_ = false; WantsPause();
          has_changed_.wait_for(lock, std::chrono::milliseconds(5))) {
       if (moving_ != nullptr) moving_->Pause();
     }
   }
+}
+
+bool Channel::WantsPause() const {
+  if (has_ended_) return !is_waiting_;
+  return std::ranges::any_of(requests_, StopsProgram) ||
+         ((moving_ == nullptr || yields_) && std::ranges::any_of(requests_, IsAside));
+}
+
+std::optional<json> Channel::TakeAside() {
+  const std::lock_guard lock(mutex_);
+  const auto aside = std::ranges::find_if(requests_, IsAside);
+  if (aside == requests_.end() || has_ended_ || std::ranges::any_of(requests_, StopsProgram))
+    return std::nullopt;
+  json request = std::move(*aside);
+  requests_.erase(aside);
+  return request;
 }
 
 std::optional<json> Channel::NextRequest() {
@@ -98,11 +124,12 @@ std::optional<json> Channel::NextRequest() {
   return request;
 }
 
-absl::StatusOr<Stop> Channel::Interruptibly(Debugger& debugger,
+absl::StatusOr<Stop> Channel::Interruptibly(Debugger& debugger, bool yields,
                                             absl::FunctionRef<absl::StatusOr<Stop>()> move) {
   const auto note = [&](Debugger* moving) {
     const std::lock_guard lock(mutex_);
     moving_ = moving;
+    yields_ = yields;
   };
   note(&debugger);
   const absl::Cleanup end = [&] { note(nullptr); };

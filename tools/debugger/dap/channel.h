@@ -32,12 +32,16 @@ class Channel {
   void Refuse(const json& request, const std::string& reason);
   void Announce(const char* event, json body = json::object());
 
-  // Runs `move`, which a request to pause or to leave interrupts.
-  absl::StatusOr<Stop> Interruptibly(Debugger& debugger,
+  // Runs `move`, which a request to pause or to leave interrupts. If it `yields`, so does an aside:
+  // a request that editors make of a running program.
+  absl::StatusOr<Stop> Interruptibly(Debugger& debugger, bool yields,
                                      absl::FunctionRef<absl::StatusOr<Stop>()> move);
+  // The first aside that waits, unless the program is to stop.
+  std::optional<json> TakeAside();
 
  private:
   void Read();
+  bool WantsPause() const;
   void Send(json message);
 
   std::FILE* output_;
@@ -49,6 +53,7 @@ class Channel {
   bool has_ended_ = false;
   std::string fault_;
   Debugger* moving_ = nullptr;
+  bool yields_ = false;
   std::jthread reader_;
 };
 

@@ -41,7 +41,22 @@ class Streams::Stream final : public Reactor, public std::enable_shared_from_thi
     std::shared_ptr<Exchange> exchange;
     inference::StreamReply reply = {};
     bool is_answered = false;
+    int64_t bytes = 0;
   };
+
+  void EndFirstTurn() {
+    streams_.unsent_bytes_ -= turns_.front().bytes;
+    turns_.pop_front();
+  }
+
+  Request Decode() const {
+    if (streams_.unsent_bytes_ > streams_.most_unsent_bytes_) {
+      RefuseWith(absl::StatusCode::kUnavailable,
+                 "the server is at its limit of %d bytes of unsent replies",
+                 streams_.most_unsent_bytes_);
+    }
+    return DecodeRequest(request_);
+  }
 
   // Every change of state goes through here, and then whatever has become possible is started.
   void Change(absl::FunctionRef<void()> change) {
@@ -49,7 +64,7 @@ class Streams::Stream final : public Reactor, public std::enable_shared_from_thi
     const std::lock_guard lock(mutex_);
     change();
     while (is_broken_ && !is_writing_ && !turns_.empty() && turns_.front().is_answered)
-      turns_.pop_front();
+      EndFirstTurn();
     if (has_finished_) return;
     if (ending_ && turns_.empty()) {
       has_finished_ = true;
@@ -72,8 +87,7 @@ class Streams::Stream final : public Reactor, public std::enable_shared_from_thi
     const std::shared_ptr<Exchange> exchange = turn->exchange;
     turn->reply.mutable_infer_response()->set_id(request_.id());
     service_.Infer(
-        request_.model_name(), request_.model_version(), [&] { return DecodeRequest(request_); },
-        exchange,
+        request_.model_name(), request_.model_version(), [&] { return Decode(); }, exchange,
         [self = shared_from_this(), turn](absl::StatusOr<Reply> result) {
           self->Answer(*turn, std::move(result));
         });
@@ -89,6 +103,7 @@ class Streams::Stream final : public Reactor, public std::enable_shared_from_thi
     }
     (*reply.mutable_parameters())["triton_final_response"].set_bool_param(true);
     turn.reply.set_error_message(EndExchange(service_, *turn.exchange, status).error_message());
+    streams_.unsent_bytes_ += turn.bytes = static_cast<int64_t>(turn.reply.ByteSizeLong());
     Change([&] { turn.is_answered = true; });
   }
 
@@ -96,7 +111,7 @@ class Streams::Stream final : public Reactor, public std::enable_shared_from_thi
     if (!has_written) OnCancel();
     Change([&] {
       is_writing_ = false;
-      turns_.pop_front();
+      EndFirstTurn();
     });
   }
 

@@ -44,7 +44,8 @@ class Call final : public Reactor {
 
 class Methods final : public inference::GRPCInferenceService::CallbackService {
  public:
-  explicit Methods(server::Service& service) : service_(service) {}
+  Methods(server::Service& service, const Options& options)
+      : service_(service), streams_(service, options.max_held_bytes) {}
 
   Reactor* ServerLive(Context* context, const Empty*, inference::Answer* reply) override {
     return Answer(context, __func__, [&] { reply->set_yes(true); });
@@ -137,7 +138,7 @@ class Methods final : public inference::GRPCInferenceService::CallbackService {
   }
 
   server::Service& service_;  // The base class has a Service of its own.
-  Streams streams_{service_};
+  Streams streams_;
 };
 
 ino_t InodeOf(int socket) {
@@ -158,7 +159,7 @@ struct GrpcTransport::State {
 };
 
 GrpcTransport::GrpcTransport(Service& service, const Options& options)
-    : state_(new State{options, Methods(service)}) {
+    : state_(new State{options, Methods(service, options)}) {
   const int idle_ms = static_cast<int>(std::ceil(options.idle_seconds * 1000));
   grpc::ServerBuilder builder;
   builder.RegisterService(&state_->methods);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "limber/elements.h"
+#include "tools/common/exact_number.h"
 #include "tools/server/protocol/errors.h"
 
 namespace limber::server {
@@ -24,13 +24,12 @@ Value Classify(const Value& scores, int64_t count, bool has_rows,
   for (int64_t first = 0; first < scores.element_count(); first += classes) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::partial_sort(order, order.begin() + count, {}, [&](int64_t index) {
-      const double score = RealAt(scores, first + index);
+      const long double score = tools::ExactNumberAt(scores, first + index);
       return std::tuple(std::isnan(score), std::isnan(score) ? 0 : -score, index);
     });
     for (const int64_t index : std::span(order).first(count)) {
-      const std::string score = IsFloat(scores.dtype())
-                                    ? absl::StrFormat("%f", RealAt(scores, first + index))
-                                    : absl::StrCat(IntegerAt(scores, first + index));
+      const std::string score = absl::StrFormat("%.*f", IsFloat(scores.dtype()) ? 6 : 0,
+                                                tools::ExactNumberAt(scores, first + index));
       best.push_back(
           absl::StrCat(score, ":", index, index < std::ssize(labels) ? ":" + labels[index] : ""));
     }

@@ -66,8 +66,7 @@ Tensors ComputeStep(Model::Machine& machine, Job& job, const CallOptions& option
   Sequence& sequence = *job.sequence;
   absl::StatusOr<Tensors> outputs =
       Attempt([&] { return machine.Call(job.inputs, job.step, sequence.state, options); });
-  sequence.has_ended =
-      job.step.ends || (!outputs.ok() && job.model->interface().state().has_objects());
+  if (!outputs.ok() && job.model->interface().state().has_objects()) sequence.has_ended = true;
   return OrRefuse(std::move(outputs));
 }
 

@@ -26,36 +26,44 @@ bool Sequences::HasAny(const std::string& model) const {
 }
 
 std::shared_ptr<Sequence> Sequences::Find(const std::string& model, const std::string& version,
-                                          const SequenceStep& step) const {
+                                          const SequenceStep& step) {
   const std::lock_guard lock(mutex_);
-  const auto table = tables_.find(model);
-  if (table == tables_.end()) return nullptr;
-  std::shared_ptr<Sequence> found;
-  for (auto entry = table->second.lower_bound({step.id, ""});
-       entry != table->second.end() && entry->first.first == step.id; ++entry) {
-    if (entry->first.second == version) return entry->second;
-    if (version.empty() || entry->second->model->identity().version == version)
-      found = entry->second;
+  const auto known = tables_.find(model);
+  if (known == tables_.end()) return nullptr;
+  Table& table = known->second;
+  auto found = table.find({step.id, version});
+  for (auto entry = table.lower_bound({step.id, ""});
+       found == table.end() && entry != table.end() && entry->first.first == step.id; ++entry) {
+    if (version.empty() || entry->second->model->identity().version == version) found = entry;
   }
-  return found;
+  if (found == table.end()) return nullptr;
+  return step.ends ? table.extract(found).mapped() : found->second;
 }
 
 std::shared_ptr<Sequence> Sequences::Begin(std::shared_ptr<Model> model, const std::string& version,
                                            const SequenceStep& step) {
   if (step.IdText().size() > kLongestId) Refuse("a sequence_id is limited to %d bytes", kLongestId);
-  std::shared_ptr<Sequence> replaced;
+  std::vector<Table::node_type> replaced;
   const std::lock_guard lock(mutex_);
   Table& table = tables_[model->identity().name];
+  for (auto entry = table.lower_bound({step.id, ""});
+       entry != table.end() && entry->first.first == step.id;) {
+    const auto old = entry++;
+    if (old->first.second == version ||
+        old->second->model->identity().version == model->identity().version)
+      replaced.push_back(table.extract(old));
+  }
   const int64_t limit = model->settings().max_sequences;
-  if (std::ssize(table) >= limit && !table.contains({step.id, version}))
+  if (std::ssize(table) >= limit && replaced.empty())
     RefuseWith(absl::StatusCode::kUnavailable, "the model is at its limit of %d sequences", limit);
   const auto sequence = std::make_shared<Sequence>(std::move(model));
-  replaced = std::exchange(table[{step.id, version}], sequence);
+  if (!step.ends) table[{step.id, version}] = sequence;
   return sequence;
 }
 
-void Sequences::Release(Sequence& sequence, const SequenceStep& step) {
+void Sequences::Release(Sequence& sequence, const SequenceStep& step, bool has_succeeded) {
   sequence.last_used = Clock::now();
+  if (step.starts && !has_succeeded) sequence.has_ended = true;
   if (!sequence.has_ended) return;
   const std::lock_guard lock(mutex_);
   const auto table = tables_.find(sequence.model->identity().name);

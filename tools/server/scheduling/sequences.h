@@ -36,14 +36,14 @@ class Sequences {
   Sequences();
 
   bool HasAny(const std::string& model) const;
-  // Null if there is none.
+  // Null if there is none. If `step` ends it, no later request finds it.
   std::shared_ptr<Sequence> Find(const std::string& model, const std::string& version,
-                                 const SequenceStep& step) const;
-  // It replaces any with the same id. It throws a Refusal if the model has too many.
+                                 const SequenceStep& step);
+  // It replaces any with the same id and version. It throws a Refusal if the model has too many.
   std::shared_ptr<Sequence> Begin(std::shared_ptr<Model> model, const std::string& version,
                                   const SequenceStep& step);
   // Call when a request of `sequence` has been dealt with.
-  void Release(Sequence& sequence, const SequenceStep& step);
+  void Release(Sequence& sequence, const SequenceStep& step, bool has_succeeded);
 
  private:
   // By the id, and then the version that the first request gave.

@@ -48,7 +48,7 @@ absl::StatusOr<Reply> Service::Conclude(const Job& job, Reply reply,
                                         const std::vector<size_t>& chosen,
                                         absl::StatusOr<std::vector<Value>> outputs) {
   Count(*job.model->identity().counters, outputs.ok(), job.arrival);
-  if (job.sequence != nullptr) sequences_.Release(*job.sequence, job.step);
+  if (job.sequence != nullptr) sequences_.Release(*job.sequence, job.step, outputs.ok());
   if (!outputs.ok()) {
     const bool is_kept = failures_ && job.started && !absl::IsCancelled(outputs.status());
     return is_kept ? failures_->Keep(job, outputs.status()) : outputs.status();
@@ -70,11 +70,15 @@ void Service::Infer(const std::string& name, const std::string& version,
   Job job = {.arrival = Clock::now(), .cancellation = {exchange, &exchange->cancellation}};
   exchange->model = name;
   const absl::Status accepted = Attempt([&] {
-    Request request = Route(name, version, decode, job);
+    const auto decode_and_note = [&] {
+      Request decoded = decode();
+      exchange->id = decoded.id;
+      exchange->step = decoded.step;
+      return decoded;
+    };
+    Request request = Route(name, version, decode_and_note, job);
     const Model& model = *job.model;
     exchange->version = model.identity().version;
-    exchange->id = request.id;
-    exchange->step = job.step;
     job.inputs = model.interface().TakeInputs(request);
     job.deadline = DeadlineAfter(
         std::min(request.timeout_seconds.value_or(INFINITY), model.settings().timeout_seconds));

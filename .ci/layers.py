@@ -77,7 +77,7 @@ LAYERS = {
 }
 # Libraries that are slow to compile or to load, and the only folders that may use them.
 LIBRARIES = {
-    "llvm": ["compiler/codegen/llvm", "vm/load"],
+    "llvm": ["compiler/codegen/llvm", "vm/load/llvm"],
     "llvm-c": ["compiler/codegen/llvm"],
     "grpcpp": ["tools/server/grpc"],
 }

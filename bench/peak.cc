@@ -2,7 +2,9 @@
 // against.
 
 #include <benchmark/benchmark.h>
+#ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
 #include <array>
 #include <cstdint>
@@ -14,7 +16,11 @@
 namespace {
 
 // Enough independent sums to hide the latency of a multiply-add.
+#ifdef __x86_64__
 constexpr int kSums = 12;
+#else
+constexpr int kSums = 24;
+#endif
 constexpr int kSteps = 1000;
 
 template <int kLanes>
@@ -34,6 +40,7 @@ template <int kLanes>
                             benchmark::Counter::kIsIterationInvariantRate};
 }
 
+#ifdef __x86_64__
 [[gnu::target("avx2,fma")]] void WithAvx2(benchmark::State& state) { MultiplyAdd<8>(state); }
 [[gnu::target("avx512f")]] void WithAvx512(benchmark::State& state) { MultiplyAdd<16>(state); }
 
@@ -42,7 +49,6 @@ void Floats(benchmark::State& state) {
   if (vector_bytes < 32) return state.SkipWithError("this CPU has no fused multiply-add");
   (vector_bytes == 64 ? WithAvx512 : WithAvx2)(state);
 }
-BENCHMARK(Floats);
 
 // `add` gives a sum with the products of two vectors of `kProducts` integers added to it. It is a
 // macro because an intrinsic can be inlined only into a function that has its instructions.
@@ -72,13 +78,20 @@ LIMBER_DOT_PRODUCTS(Bytes512, "avx512vnni", __m512i, 64, _mm512_dpbusd_epi32(sum
 void Integers(benchmark::State& state) {
   const limber::vm::Target host = *limber::vm::FindTarget("native");
   if (!host.Has("avx2")) return state.SkipWithError("this CPU has no AVX2");
-  if (host.has_byte_dots()) return (host.Has("avx512vnni") ? Bytes512 : Bytes256)(state);
+  if (host.HasInstructionFor("bytes")) return (host.Has("avx512vnni") ? Bytes512 : Bytes256)(state);
   (host.Has("avx512bw") ? Words512 : Words256)(state);
 }
+#define LIMBER_WIDE_LOADS [[gnu::target("avx2")]]
+#else
+void Floats(benchmark::State& state) { MultiplyAdd<4>(state); }
+void Integers(benchmark::State& state) { state.SkipWithError("it is measured only on x86-64"); }
+#define LIMBER_WIDE_LOADS
+#endif
+BENCHMARK(Floats);
 BENCHMARK(Integers);
 
 // Reads an array that is far larger than any cache.
-[[gnu::target("avx2")]] void Memory(benchmark::State& state) {
+LIMBER_WIDE_LOADS void Memory(benchmark::State& state) {
   const std::vector<int64_t> words(64 << 20, 1);
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(std::accumulate(words.begin(), words.end(), int64_t{0}));

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <filesystem>
 #include <new>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -168,8 +169,9 @@ bool HasDotProducts(const Program& program) {
   bool found = false;
   for (const PrimFunc& kernel : program.kernels) {
     if (!kernel.is_helper) continue;
-    VisitExprs(kernel.body,
-               [&](const Expr& expr) { found = found || Contains(expr, ExprKind::kDot); });
+    VisitExprs(kernel.body, [&](const Expr& expr) {
+      found = found || Contains(expr, ExprKind::kDot) || Contains(expr, ExprKind::kMatrixDot);
+    });
   }
   return found;
 }
@@ -177,7 +179,8 @@ bool HasDotProducts(const Program& program) {
 // One program on its way through the compiler.
 class Compilation {
  public:
-  Compilation(Source& source, const CompileOptions& options) : source_(source), options_(options) {}
+  Compilation(Source& source, const CompileOptions& options, vm::Target target)
+      : source_(source), options_(options), target_(std::move(target)) {}
 
   absl::StatusOr<Compiled> Compile() {
     LIMBER_RETURN_IF_ERROR(Read());
@@ -202,9 +205,6 @@ class Compilation {
 
  private:
   absl::Status Read() {
-    LIMBER_RETURN_IF_ERROR(CheckOptions(options_));
-    LIMBER_ASSIGN_OR_RETURN(target_,
-                            vm::FindTarget(options_.reference ? "native" : options_.target));
     return Step("read", [&] {
       if (source_.is_checkpoint) {
         program_ = ImportCheckpoint(source_.name, options_);
@@ -290,13 +290,42 @@ class Compilation {
 
   Source& source_;
   const CompileOptions& options_;
-  vm::Target target_;
+  const vm::Target target_;
   Program program_;
   std::optional<Signature> signature_;  // Of a model's one function.
   Listing listing_;
   int steps_ = 0;
   Analyzer lasting_;  // While it lives, what one pass has simplified is known to the next.
 };
+
+absl::StatusOr<std::vector<vm::Target>> TargetsOf(const CompileOptions& options) {
+  LIMBER_RETURN_IF_ERROR(CheckOptions(options));
+  return vm::FindTargets(options.reference ? "native" : options.target);
+}
+
+// Each target gets a program of its own, since its registers and instructions shape even the graph.
+absl::StatusOr<Compiled> CompileForEach(Source& source, const CompileOptions& options) {
+  LIMBER_ASSIGN_OR_RETURN(const std::vector<vm::Target> targets, TargetsOf(options));
+  if (targets.size() == 1) return Compilation(source, options, targets[0]).Compile();
+  std::vector<vm::Executable> programs;
+  std::unordered_map<std::string_view, Value> tensors;
+  for (const vm::Target& target : targets) {
+    Source copy = source;
+    CompileOptions own = options;
+    if (!own.dump_ir_directory.empty()) own.dump_ir_directory += "/" + target.name;
+    LIMBER_ASSIGN_OR_RETURN(Compiled compiled, Compilation(copy, own, target).Compile());
+    for (Value& constant : programs.emplace_back(std::move(compiled.executable)).constants) {
+      if (!constant.is_tensor()) continue;
+      const std::string_view bytes(static_cast<const char*>(constant.data()), constant.byte_size());
+      const Value& first = tensors.try_emplace(bytes, constant).first->second;
+      if (first.dtype() == constant.dtype()) constant = first.Part(constant.shape(), 0);
+    }
+  }
+  Compiled whole = {std::move(programs[0])};
+  std::move(programs.begin() + 1, programs.end(),
+            std::back_inserter(whole.executable.alternatives));
+  return whole;
+}
 
 template <typename Work>
 auto CatchingErrors(const Source& source, const Work& work) -> decltype(work()) {
@@ -318,7 +347,7 @@ auto CatchingErrors(const Source& source, const Work& work) -> decltype(work()) 
 
 absl::Status CheckOptions(const CompileOptions& options) {
   // What is wrong with "native" is the host's fault, and not the caller's.
-  if (options.target != "native") LIMBER_RETURN_IF_ERROR(vm::FindTarget(options.target).status());
+  if (options.target != "native") LIMBER_RETURN_IF_ERROR(vm::FindTargets(options.target).status());
   if (!options.quantize.empty() && !FindPrecision(options.quantize)) {
     return Invalid("cannot quantize to '%s'; the formats are bf16, int8 and int4",
                    options.quantize);
@@ -344,7 +373,7 @@ std::vector<PassInfo> ListPasses() {
 }
 
 absl::StatusOr<Compiled> Compile(Source source, const CompileOptions& options) {
-  return CatchingErrors(source, [&] { return Compilation(source, options).Compile(); });
+  return CatchingErrors(source, [&] { return CompileForEach(source, options); });
 }
 
 absl::StatusOr<Source> ReadSource(const std::string& path) {
@@ -380,7 +409,9 @@ absl::StatusOr<std::vector<std::string>> FilesOf(const Source& source) {
 
 absl::StatusOr<std::string> Transform(Source source, absl::Span<const std::string> passes,
                                       const CompileOptions& options) {
-  return CatchingErrors(source, [&] { return Compilation(source, options).Transform(passes); });
+  LIMBER_ASSIGN_OR_RETURN(const std::vector<vm::Target> targets, TargetsOf(options));
+  return CatchingErrors(source,
+                        [&] { return Compilation(source, options, targets[0]).Transform(passes); });
 }
 
 }  // namespace limber::compiler

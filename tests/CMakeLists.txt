@@ -13,7 +13,7 @@ add_library(fuzz_targets STATIC ${target_sources})
 target_link_libraries(fuzz_targets PUBLIC compiler limber_tools limber_protocol)
 optimize(fuzz_targets 1)
 
-add_tests(vm_tests limber_builtins vm/*.cc)
+add_tests(vm_tests "runtime;LLVM" vm/*.cc)
 add_tests(api_tests compiler api/*.cc)
 add_tests(thread_tests runtime threads/*.cc)
 add_tests(compiler_tests compiler compiler/*.cc)

@@ -1,7 +1,6 @@
 """Checks each script under scripts/ against the directives in its comments; see README.md."""
 
 import os
-import platform
 import re
 import shlex
 from dataclasses import dataclass
@@ -124,7 +123,7 @@ def check_run(model, directive, namespace, tolerance, folder):
         assert_results(output, expected, tolerance)
 
 
-@pytest.mark.parametrize("target", ["native", "x86-64-v3", "reference"])
+@pytest.mark.parametrize("target", ["native", "x86-64-v3", "aarch64+dotprod+i8mm", "reference"])
 @for_scripts(lambda script: script.all("run"))
 def test_runs(script, target, tmp_path):
     check_runs(script, target, tmp_path)
@@ -138,8 +137,6 @@ def test_runs_on_opencl(script, tmp_path):
 
 
 def check_runs(script, target, tmp_path):
-    if target.startswith("x86") and platform.machine() != "x86_64":
-        pytest.skip("needs an x86-64 machine")
     if target == "reference":
         model = [script.path, "--reference", *script.options]
     else:

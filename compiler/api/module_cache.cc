@@ -71,9 +71,9 @@ class Key {
   }
 
   absl::Status AddOptions(const CompileOptions& options) {
-    LIMBER_ASSIGN_OR_RETURN(const vm::Target target, vm::FindTarget(options.target));
-    Add(absl::StrCat(target.device(), " ", target.cpu, " ", target.l2_bytes, " ",
-                     absl::StrJoin(target.features, ",")));
+    LIMBER_ASSIGN_OR_RETURN(const auto targets, vm::FindTargets(options.target));
+    for (const vm::Target& target : targets)
+      Add(absl::StrCat(target.device(), " ", vm::FullName(target), " ", target.l2_bytes));
     Add(absl::StrJoin(options.disabled_passes, ","));
     Add(options.quantize);
     Add(Name(options.cache_dtype));

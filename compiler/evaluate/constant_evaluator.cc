@@ -108,12 +108,10 @@ vm::KernelFunction ConstantEvaluator::Compiled(const PrimFunc& kernel) {
   const absl::StatusOr<vm::Target> host = vm::FindTarget("native");
   if (!host.ok()) return nullptr;
   CheckTable checks;
-  absl::StatusOr<vm::LoadedCode> code =
+  absl::StatusOr<std::unique_ptr<vm::LoadedCode>> code =
       vm::LoadedCode::Load(GenerateCode({kernel}, *host, checks)[0].object);
   if (!code.ok()) return nullptr;
-  return code_.emplace_back(*std::move(code))
-      .Find(vm::SymbolOfKernel(kernel.name))
-      .value_or(nullptr);
+  return code_.emplace_back(*std::move(code))->Find(vm::SymbolOfKernel(kernel.name));
 }
 
 bool ConstantEvaluator::Run(const PrimFunc& kernel, const Atoms& operands) {

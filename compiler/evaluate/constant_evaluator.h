@@ -27,7 +27,7 @@ class ConstantEvaluator {
 
   vm::KernelFunction Compiled(const PrimFunc& kernel);  // Null if the host can't compile it.
 
-  std::vector<vm::LoadedCode> code_;
+  std::vector<std::unique_ptr<vm::LoadedCode>> code_;
   std::unordered_map<std::string, Uses> kernels_;  // By the kernel's text.
 };
 

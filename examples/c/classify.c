@@ -3,14 +3,8 @@
 //   limber compile examples/classifier.py -o classifier.lmb && classify classifier.lmb
 #include <limber/limber.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-static void check(LimberError* error) {
-  if (error == NULL) return;
-  fprintf(stderr, "%s\n", limber_error_message(error));
-  limber_error_free(error);
-  exit(1);
-}
+#include "check.h"
 
 static LimberValue floats(float* data, int rank, int64_t* shape) {
   const DLTensor tensor = {data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, shape};

@@ -12,7 +12,7 @@ def main() -> NoReturn:
         except ImportError as error:
             sys.exit(str(error))
         sys.exit(run_command(sys.argv[2:]))
-    program = os.path.join(os.path.dirname(__file__), "limber")
+    program = os.path.join(os.path.dirname(__file__), "bin", "limber")
     os.execv(program, [program, *sys.argv[1:]])
 
 

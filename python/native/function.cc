@@ -36,10 +36,10 @@ void Print(std::string_view text) {
 
 void ReadArguments(const Function& function, nb::handle tuple, Values& values) {
   const Signature* signature = function.signature;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple.ptr()); ++i) {
+  for (Py_ssize_t i = 0; i < NB_TUPLE_GET_SIZE(tuple.ptr()); ++i) {
     const bool is_known = signature != nullptr && i < signature->most_arguments();
     const ValueType* type = is_known ? &signature->ParameterAt(i).type : nullptr;
-    const nb::handle item = PyTuple_GET_ITEM(tuple.ptr(), i);
+    const nb::handle item = NB_TUPLE_GET_ITEM(tuple.ptr(), i);
     // Moving a value that has only just been written would stall the processor.
     const Tensor* tensor =
         type != nullptr && type->kind == ValueType::Kind::kTensor ? AsTensor(item) : nullptr;

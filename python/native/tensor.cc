@@ -45,7 +45,10 @@ Value Import(AnyArray array, absl::StatusOr<Value> (*convert)(const DLTensor&)) 
 
 bool IsOnCuda(nb::handle object) {
   // NumPy's arrays are the common case, in which asking would show in the cost of a call.
-  if (std::string_view(Py_TYPE(object.ptr())->tp_name) == "numpy.ndarray") return false;
+  static const PyTypeObject* ndarray = nullptr;
+  if (ndarray == nullptr && std::string_view(nb::inst_name(object).c_str()) == "numpy.ndarray")
+    ndarray = Py_TYPE(object.ptr());
+  if (Py_TYPE(object.ptr()) == ndarray) return false;
   const nb::object locate = nb::getattr(object, "__dlpack_device__", nb::none());
   return !locate.is_none() && nb::int_(locate()[0]).equal(nb::int_(+kDLCUDA));
 }
@@ -135,7 +138,7 @@ nb::object FromArray(nb::handle object) {
   if (std::optional<Value> value = ImportArray(object)) {
     return NewTensorObject(Finished(*std::move(value)), false);
   }
-  nb::raise_type_error("expected an array, but got %s", Py_TYPE(object.ptr())->tp_name);
+  nb::raise_type_error("expected an array, but got %s", nb::inst_name(object).c_str());
 }
 
 nb::tuple ShapeOf(const Tensor& tensor) {
@@ -179,7 +182,7 @@ Value ImportOutput(nb::handle object) {
     return Import(*std::move(array), OutputFromDLPack);
   }
   nb::raise_type_error("out takes writable arrays, and this %s is not one",
-                       Py_TYPE(object.ptr())->tp_name);
+                       nb::inst_name(object).c_str());
 }
 
 void BindTensor(nb::module_& module) {

@@ -48,7 +48,7 @@ Value ToStrings(nb::handle object) {
   std::vector<std::string> strings;
   for (nb::handle item : array.attr("ravel")().attr("tolist")()) {
     if (!PyUnicode_Check(item.ptr()) && !PyBytes_Check(item.ptr()))
-      nb::raise_type_error("expected strings, but got a %s", Py_TYPE(item.ptr())->tp_name);
+      nb::raise_type_error("expected strings, but got a %s", nb::inst_name(item).c_str());
     const auto bytes =
         nb::borrow<nb::bytes>(PyBytes_Check(item.ptr()) ? nb::borrow(item) : item.attr("encode")());
     strings.emplace_back(bytes.c_str(), bytes.size());
@@ -113,7 +113,7 @@ Value ToValue(nb::handle object, const ValueType* type, int depth) {
   if (Is(type, ValueType::Kind::kStrings)) return ToStrings(object);
   if (PyBool_Check(pointer)) return Fit(Value::Bool(pointer == Py_True), type);
   if (PyLong_Check(pointer)) return Fit(Value::Int(ToInteger(object)), type);
-  if (PyFloat_CheckExact(pointer)) return Fit(Value::Float(PyFloat_AS_DOUBLE(pointer)), type);
+  if (PyFloat_CheckExact(pointer)) return Fit(Value::Float(PyFloat_AsDouble(pointer)), type);
   if (PyUnicode_Check(pointer)) {
     Py_ssize_t length = 0;
     const char* text = PyUnicode_AsUTF8AndSize(pointer, &length);
@@ -129,7 +129,7 @@ Value ToValue(nb::handle object, const ValueType* type, int depth) {
   if (nb::isinstance<Function>(object)) return nb::cast<const Function&>(object).value;
   if (nb::isinstance<Opaque>(object)) return nb::cast<const Opaque&>(object).value;
   std::optional<Value> array = ImportArray(object);
-  if (!array) nb::raise_type_error("cannot pass a %s to Limber", Py_TYPE(pointer)->tp_name);
+  if (!array) nb::raise_type_error("cannot pass a %s to Limber", nb::inst_name(pointer).c_str());
   return wants_scalar && array->rank() == 0 ? Fit(OnlyElement(*array), type) : *std::move(array);
 }
 

@@ -64,12 +64,12 @@ class Harness {
 
   void Compare() {
     std::map<std::string, vm::KernelFunction> functions;
-    std::vector<vm::LoadedCode> code;
+    std::vector<std::unique_ptr<vm::LoadedCode>> code;
     for (const vm::CodeUnit& unit : GenerateCode(kernels_, *vm::FindTarget("native"), checks_)) {
       code.push_back(vm::LoadedCode::Load(unit.object).value());
       for (const PrimFunc& kernel : kernels_) {
-        if (const auto found = code.back().Find(vm::SymbolOfKernel(kernel.name)); found.ok())
-          functions[kernel.name] = *found;
+        if (const auto found = code.back()->Find(vm::SymbolOfKernel(kernel.name)))
+          functions[kernel.name] = found;
       }
     }
     for (size_t i = 0; i < kernels_.size(); ++i) {

@@ -34,7 +34,7 @@ def built(tmp_path_factory):
     ],
 )
 def test_nvrtc_is_found_with_no_variable(built, tmp_path, monkeypatch, place):
-    package, system, library = tmp_path / "limber", tmp_path / "system", tmp_path / place
+    package, system, library = tmp_path / "limber/lib", tmp_path / "system", tmp_path / place
     for folder in (package, system, library.parent):
         folder.mkdir(parents=True, exist_ok=True)
     (package / "liblimber_compiler.so").symlink_to(

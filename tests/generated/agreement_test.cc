@@ -38,14 +38,15 @@ absl::Status CheckRun(const Program& program, int run, const Module& module,
   return absl::OkStatus();
 }
 
-// One optimisation off, and half of the time a narrower target.
+// One optimisation off, and mostly another target.
 CompileOptions Variation(int seed) {
   std::vector<std::string> optimisations;
   for (const compiler::PassInfo& pass : compiler::ListPasses()) {
     if (pass.is_optimisation) optimisations.push_back(pass.name);
   }
   const size_t count = optimisations.size();
-  return {.target = seed / count % 2 == 0 ? "native" : "x86-64-v3",
+  constexpr const char* kTargets[] = {"native", "aarch64+dotprod+i8mm", "x86-64-v3"};
+  return {.target = kTargets[(seed + seed / count) % std::size(kTargets)],
           .disabled_passes = {optimisations[seed % count]}};
 }
 

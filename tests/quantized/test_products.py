@@ -20,6 +20,9 @@ TARGETS = [
     "x86-64-v4",
     "x86-64-v4+avx512vnni",
     "x86-64",
+    "aarch64",
+    "aarch64+dotprod",
+    "aarch64+dotprod+i8mm",
 ]
 SEEDS = range(int(os.environ.get("LIMBER_PRODUCTS", 12)))
 
@@ -163,7 +166,7 @@ def test_the_greatest_sums_are_exact(target, tmp_path):
     assert run(tmp_path, tmp_path / "model.lmb").tolist() == [[51_816_000, -52_224_000] * 32]
 
 
-@pytest.mark.parametrize("target", ["native", "x86-64-v4+avx512bf16"])
+@pytest.mark.parametrize("target", ["native", "x86-64-v4+avx512bf16", "aarch64+bf16"])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 @pytest.mark.parametrize("depth", [64, 777])
 def test_products_of_16_bit_floats(depth, dtype, target, tmp_path):

@@ -12,6 +12,7 @@
 
 #include "limber/interrupt.h"
 #include "tests/vm/support.h"
+#include "vm/base/architectures/architecture.h"
 #include "vm/base/file.h"
 #include "vm/format/disassembler.h"
 #include "vm/format/verifier.h"
@@ -113,21 +114,36 @@ TEST_F(ModuleFileTest, RoundTripsExactly) {
 }
 
 TEST_F(ModuleFileTest, ALoadedModuleNoLongerNeedsItsFile) {
-  const absl::StatusOr<Module> module = Load(Save(Sample("x86-64")));
+  const absl::StatusOr<Module> module = Load(Save(Sample("native")));
   std::filesystem::resize_file(path_, 0);
   ExpectWorks(module);
 }
 
 TEST_F(ModuleFileTest, ALesserHostCompilesTheBitcode) {
-  Executable executable = Sample("x86-64-v4");
-  executable.code[0].object = "must not be loaded";
-  Save(executable);
-  for (const char* level : {"x86-64-v3", "x86-64"}) {
-    setenv("LIMBER_CPU", level, 1);
-    ExpectWorks(Module::Load(path_));
+  setenv("LIMBER_CPU", kHostArchitecture.levels[0].name, 1);
+  for (const char* target : {"x86-64-v4", "aarch64+i8mm"}) {
+    Executable executable = Sample(target);
+    executable.code[0].object = "must not be loaded";
+    ExpectWorks(Load(Save(executable)));
   }
   setenv("LIMBER_CPU", "pentium", 1);
   EXPECT_TRUE(FailsWith(Module::Load(path_), {"LIMBER_CPU", "pentium", "x86-64-v3"}));
+}
+
+TEST_F(ModuleFileTest, TheBestOfSeveralTargetsRunsAndAllAreSavedAgain) {
+  Executable whole = Sample("x86-64-v4+avxvnni+avx512vnni+avx512bf16");
+  setenv("LIMBER_CPU", kHostArchitecture.levels[0].name, 1);
+  for (const char* target : {"aarch64+dotprod", "aarch64", "x86-64", "x86-64-v2"}) {
+    whole.alternatives.push_back(Sample(target));
+    whole.alternatives.back().constants = whole.constants;
+  }
+  const std::string bytes = Save(whole);
+  const absl::StatusOr<Module> module = Load(bytes);
+  ExpectWorks(module);
+  EXPECT_THAT(module->Summary(), testing::HasSubstr("code       as stored"));
+  EXPECT_EQ(TensorLayout(whole).bytes(), TensorLayout(whole.alternatives[0]).bytes());
+  ASSERT_TRUE(module->Save(path_).ok());
+  EXPECT_EQ(ReadFile(path_).value(), bytes);
 }
 
 TEST_F(ModuleFileTest, AnInterruptEndsCodeGeneration) {

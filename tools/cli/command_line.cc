@@ -44,7 +44,7 @@ void AddDimension(const std::string& text, CompileOptions& options) {
 void AddCompileOptions(CLI::App& command, Options& options) {
   command
       .add_option("--target", options.compile.target,
-                  "native, x86-64-v3, x86-64-v4, opencl or cuda")
+                  "native, x86-64-v3, x86-64-v4, aarch64, a list of those, opencl or cuda")
       ->capture_default_str();
   command
       .add_option("--quantize", options.compile.quantize, "Round the weights: bf16, int8 or int4")

@@ -21,8 +21,7 @@ namespace {
 }  // namespace
 
 void ServeCommand(char** arguments) {
-  Become("limber-server", arguments,
-         "`./dev build` makes it; the Python package does not include it.");
+  Become("limber-server", arguments, "`./dev build` makes it.");
 }
 
 void ChatCommand(char** arguments) {

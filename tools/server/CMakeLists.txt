@@ -11,8 +11,7 @@ set(protos ${CMAKE_CURRENT_SOURCE_DIR}/protocol/inference.proto
            ${CMAKE_CURRENT_SOURCE_DIR}/protocol/model_config.proto)
 add_custom_command(OUTPUT ${stubs} DEPENDS ${protos}
   COMMAND protobuf::protoc --cpp_out=${GENERATED} --grpc_out=${GENERATED}
-          --plugin=protoc-gen-grpc=${GRPC_PLUGIN} -I${PROJECT_SOURCE_DIR}
-          -I${Protobuf_INCLUDE_DIR} ${protos})
+          --plugin=protoc-gen-grpc=${GRPC_PLUGIN} -I${PROJECT_SOURCE_DIR} ${protos})
 add_custom_target(server_headers DEPENDS ${stubs})
 add_dependencies(generated_headers server_headers)
 
@@ -24,5 +23,4 @@ target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limbe
                       limber_protocol absl::time Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
 optimize(limber-server 1)
 precompile(limber-server <google/protobuf/map_field_inl.h>)
-set_target_properties(limber-server PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS limber-server DESTINATION bin)

@@ -34,11 +34,11 @@ absl::Status Module::Save(const std::string& path) const {
   if (program_->has_host_kernels()) {
     return Invalid("%s: a reference module has no native code to save", path);
   }
-  return vm::WriteModuleFile(program_->executable(), path);
+  return vm::WriteModuleFile(program_->whole(), path);
 }
 
 Module::FileFacts Module::Measure() const {
-  const vm::ModuleHeader header = vm::HeaderOf(program_->executable());
+  const vm::ModuleHeader header = vm::HeaderOf(program_->whole());
   return {header.header_hash, static_cast<int64_t>(header.file_bytes)};
 }
 
@@ -70,14 +70,21 @@ absl::Status Module::OpenDevice() const {
 std::string_view Module::DeviceCode() const { return program_->executable().device_code.text; }
 
 absl::Status Module::PublishKernels() const {
-  for (const vm::LoadedCode& code : program_->code()) LIMBER_RETURN_IF_ERROR(code.Publish());
+  for (const auto& code : program_->code()) LIMBER_RETURN_IF_ERROR(code->Publish());
   return absl::OkStatus();
 }
 
 std::string Module::Summary() const {
   const char* origin = program_->recompiled() ? "compiled from bitcode for this host" : "as stored";
   if (program_->has_host_kernels()) origin = "interpreted";
-  return absl::StrFormat("%scode       %s\n", vm::Summarize(program_->executable()), origin);
+  std::string text =
+      absl::StrFormat("%scode       %s\n", vm::Summarize(program_->executable()), origin);
+  const vm::Executable& whole = program_->whole();
+  if (whole.alternatives.empty()) return text;
+  text += "targets    " + whole.target.name;
+  for (const vm::Executable& alternative : whole.alternatives)
+    text += ", " + alternative.target.name;
+  return text + "\n";
 }
 
 std::string Module::Disassemble() const { return vm::Disassemble(program_->executable()); }

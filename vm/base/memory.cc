@@ -15,7 +15,6 @@
 namespace limber::vm {
 namespace {
 
-constexpr int64_t kPage = 4096;
 constexpr int64_t kHugePage = 2 << 20;
 
 char* AlignUp(char* address, int64_t alignment) {
@@ -23,8 +22,9 @@ char* AlignUp(char* address, int64_t alignment) {
 }
 
 void AdviseHugePages(char* data, int64_t bytes) {
-  char* first = AlignUp(data, kPage);
-  madvise(first, (data + bytes - first) / kPage * kPage, MADV_HUGEPAGE);
+  const int64_t page = getpagesize();
+  char* first = AlignUp(data, page);
+  madvise(first, (data + bytes - first) / page * page, MADV_HUGEPAGE);
 }
 
 class StorageHeader final : public Object {
@@ -105,9 +105,10 @@ bool IsSoleAllocation(const Object* owner) {
 }
 
 Pages Pages::Anonymous(int64_t bytes) {
-  const int64_t alignment = bytes >= kHugePage / 2 ? kHugePage : kPage;
+  const int64_t page = getpagesize();
+  const int64_t alignment = bytes >= kHugePage / 2 ? kHugePage : page;
   const int64_t size = RoundUp(bytes, alignment);
-  const int64_t slack = alignment - kPage;
+  const int64_t slack = alignment - page;
   void* mapping =
       mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return {};

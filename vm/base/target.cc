@@ -1,53 +1,28 @@
-// The table of x86-64 levels and their extensions, and which of them the host has.
+// The names of targets, and which of them the host can run.
 #include "vm/base/target.h"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <bitset>
 #include <cstdlib>
 #include <iterator>
+#include <optional>
 #include <span>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "limber/device.h"
+#include "vm/base/architectures/architecture.h"
 #include "vm/base/errors.h"
 
 namespace limber::vm {
 namespace {
 
-struct Level {
-  const char* name;
-  const char* added_features;
-  int vector_bytes;
-  int vector_registers;
-  int64_t typical_l2_bytes;
-};
-
-constexpr Level kLevels[] = {
-    {"x86-64", "sse2", 16, 16, 256 << 10},
-    {"x86-64-v2", "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3", 16, 16, 256 << 10},
-    {"x86-64-v3", "avx avx2 bmi bmi2 f16c fma lzcnt movbe", 32, 16, 512 << 10},
-    {"x86-64-v4", "avx512f avx512bw avx512cd avx512dq avx512vl", 64, 32, 1 << 20},
-};
-
-// No level promises these dot-product instructions.
-struct Extension {
-  const char* name;
-  int lowest_level;
-  bool (*is_on_host)();
-};
-
-constexpr Extension kExtensions[] = {
-    {"avxvnni", 2, [] { return __builtin_cpu_supports("avxvnni") != 0; }},
-    {"avx512vnni", 3, [] { return __builtin_cpu_supports("avx512vnni") != 0; }},
-    {"avx512bf16", 3, [] { return __builtin_cpu_supports("avx512bf16") != 0; }},
-};
-
 struct Processor {
+  const Architecture* architecture = &kHostArchitecture;
   int level = 0;
-  std::bitset<std::size(kExtensions)> extensions = {};
+  uint32_t extensions = 0;  // A bit for each of the architecture's.
 };
 
 // The position in `table` of the entry called `name`, or else -1.
@@ -61,55 +36,75 @@ std::string Names(const auto& table) {
                        [](std::string* text, const auto& entry) { *text += entry.name; });
 }
 
+std::optional<Processor> FindLevel(std::string_view name) {
+  for (const Architecture* architecture : kArchitectures) {
+    if (const int level = Find(architecture->levels, name); level >= 0)
+      return Processor{architecture, level};
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<Processor> ParseProcessor(std::string_view name) {
   const std::vector<std::string> parts = absl::StrSplit(std::string(name), '+');
-  Processor processor = {Find(kLevels, parts[0])};
-  if (processor.level < 0) {
-    return Invalid("unknown target '%s'; the targets are native, %s, opencl, cuda", name,
-                   Names(kLevels));
+  std::optional<Processor> processor = FindLevel(parts[0]);
+  if (!processor) {
+    std::string levels;
+    for (const Architecture* architecture : kArchitectures)
+      levels += Names(architecture->levels) + ", ";
+    return Invalid("unknown target '%s'; the targets are native, %sopencl, cuda", name, levels);
   }
+  const auto& [levels, extensions] =
+      std::pair(processor->architecture->levels, processor->architecture->extensions);
   for (const std::string& part : std::span(parts).subspan(1)) {
-    const int index = Find(kExtensions, part);
+    const int index = Find(extensions, part);
     if (index < 0)
-      return Invalid("unknown extension '%s'; the extensions are %s", part, Names(kExtensions));
-    const int lowest = kExtensions[index].lowest_level;
-    if (processor.level < lowest)
-      return Invalid("the extension %s needs %s", part, kLevels[lowest].name);
-    processor.extensions.set(index);
+      return Invalid("unknown extension '%s'; the extensions are %s", part, Names(extensions));
+    const int lowest = extensions[index].lowest_level;
+    if (processor->level < lowest)
+      return Invalid("the extension %s needs %s", part, levels[lowest].name);
+    processor->extensions |= 1U << index;
   }
-  return processor;
+  return *processor;
 }
 
 absl::StatusOr<Processor> Host() {
   Processor host;
-  if (__builtin_cpu_supports("x86-64-v2")) host.level = 1;
-  if (__builtin_cpu_supports("x86-64-v3")) host.level = 2;
-  if (__builtin_cpu_supports("x86-64-v4")) host.level = 3;
-  for (size_t i = 0; i < std::size(kExtensions); ++i) {
-    host.extensions[i] = host.level >= kExtensions[i].lowest_level && kExtensions[i].is_on_host();
+  for (int i = 0; const Level& level : host.architecture->levels) {
+    if (level.is_on_host()) host.level = i;
+    ++i;
+  }
+  for (int i = 0; const Extension& extension : host.architecture->extensions) {
+    if (host.level >= extension.lowest_level && extension.is_on_host()) host.extensions |= 1U << i;
+    ++i;
   }
   const char* cap = std::getenv("LIMBER_CPU");
   if (cap == nullptr || *cap == '\0' || std::string_view(cap) == "native") return host;
   const absl::StatusOr<Processor> highest = ParseProcessor(cap);
   if (!highest.ok()) return About("LIMBER_CPU", highest.status());
-  return Processor{std::min(host.level, highest->level), host.extensions & highest->extensions};
+  if (highest->architecture != host.architecture)
+    return Invalid("LIMBER_CPU: this CPU is %s, so it cannot act as %s",
+                   host.architecture->levels[0].name, cap);
+  return Processor{host.architecture, std::min(host.level, highest->level),
+                   host.extensions & highest->extensions};
 }
 
 Target TargetOf(const Processor& processor) {
-  const Level& level = kLevels[processor.level];
+  const Architecture& architecture = *processor.architecture;
+  const Level& level = architecture.levels[processor.level];
   Target target{level.name,
                 level.name,
                 {},
                 level.vector_bytes,
                 level.vector_registers,
                 level.typical_l2_bytes};
-  for (int i = 0; i <= processor.level; ++i) {
-    for (absl::string_view feature : absl::StrSplit(kLevels[i].added_features, ' ')) {
+  for (const Level& included : architecture.levels.first(processor.level + 1)) {
+    for (absl::string_view feature : absl::StrSplit(included.added_features, ' ')) {
       target.features.emplace_back(feature);
     }
   }
-  for (size_t i = 0; i < std::size(kExtensions); ++i) {
-    if (processor.extensions[i]) target.features.emplace_back(kExtensions[i].name);
+  for (size_t i = 0; i < architecture.extensions.size(); ++i) {
+    if ((processor.extensions >> i & 1) != 0)
+      target.features.emplace_back(architecture.extensions[i].name);
   }
   return target;
 }
@@ -118,8 +113,22 @@ Target TargetOf(const Processor& processor) {
 
 int Target::device() const { return DeviceNamed(name).value_or(kHost); }
 
+const Architecture& Target::architecture() const {
+  return *FindLevel(cpu).value_or(Processor{&kX86Architecture}).architecture;
+}
+
+const Level& Target::level() const {
+  return architecture().levels[FindLevel(cpu).value_or(Processor()).level];
+}
+
 bool Target::Has(std::string_view feature) const {
   return std::ranges::count(features, feature) > 0;
+}
+
+bool Target::HasInstructionFor(std::string_view product) const {
+  return std::ranges::any_of(architecture().dots, [&](const DotInstruction& instruction) {
+    return instruction.product == product && Has(instruction.feature);
+  });
 }
 
 absl::StatusOr<Target> FindTarget(std::string_view name) {
@@ -136,17 +145,43 @@ absl::StatusOr<Target> FindTarget(std::string_view name) {
   return target;
 }
 
+absl::StatusOr<std::vector<Target>> FindTargets(std::string_view names) {
+  std::vector<Target> targets;
+  for (const absl::string_view name : absl::StrSplit(std::string(names), ',')) {
+    LIMBER_ASSIGN_OR_RETURN(Target target,
+                            FindTarget(std::string(absl::StripAsciiWhitespace(name))));
+    if (target.device() != kHost && names.find(',') != std::string_view::npos)
+      return Invalid("a list of targets can name only CPUs, and %s is a GPU's", target.name);
+    if (std::ranges::count(targets, target.features, &Target::features) == 0)
+      targets.push_back(std::move(target));
+  }
+  const bool differ = std::ranges::any_of(targets, [&](const Target& target) {
+    return target.vector_bytes != targets[0].vector_bytes ||
+           target.vector_registers != targets[0].vector_registers;
+  });
+  for (Target& target : targets) target.shares_panels = differ;
+  return targets;
+}
+
 Target WithoutExtensions(Target target) {
+  const std::span<const Extension> extensions = target.architecture().extensions;
   std::erase_if(target.features,
-                [](const std::string& name) { return Find(kExtensions, name) >= 0; });
+                [&](const std::string& name) { return Find(extensions, name) >= 0; });
   return target;
 }
 
-bool HostCanRun(const Target& target) {
-  const absl::StatusOr<Target> host = FindTarget("native");
-  return host.ok() && std::ranges::all_of(target.features, [&](const std::string& feature) {
-           return host->Has(feature);
-         });
+std::string FullName(const Target& target) {
+  std::string name = target.cpu;
+  for (const Extension& extension : target.architecture().extensions) {
+    if (target.Has(extension.name)) absl::StrAppend(&name, "+", extension.name);
+  }
+  return name;
+}
+
+std::vector<std::string> MissingFeatures(const Target& target, const Target& host) {
+  std::vector<std::string> missing = target.features;
+  std::erase_if(missing, [&](const std::string& feature) { return host.Has(feature); });
+  return missing;
 }
 
 }  // namespace limber::vm

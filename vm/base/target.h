@@ -11,32 +11,46 @@
 
 namespace limber::vm {
 
+struct Architecture;
+struct Level;
+
 struct Target {
   std::string name;
-  std::string cpu;                    // LLVM's name. It implies nothing beyond `features`.
+  std::string cpu;  // The name of its level. It implies nothing beyond `features`.
   std::vector<std::string> features;  // LLVM's names, with no "+": all that the code may use.
   int vector_bytes = 16;
   int vector_registers = 16;
   int64_t l2_bytes = 0;
+  // It shares its weights with a target that has other registers. A module does not record this.
+  bool shares_panels = false;
 
   // Where kernels run. If that is not kHost, the fields above are for the host functions.
   int device() const;
+  // Those of `cpu`. A name that is unknown counts as the lowest level of x86-64.
+  const Architecture& architecture() const;
+  const Level& level() const;
 
   bool Has(std::string_view feature) const;
-  // Whether one instruction adds four products of bytes to a 32-bit sum.
-  bool has_byte_dots() const { return Has("avxvnni") || Has("avx512vnni"); }
-  bool has_bfloat16_dots() const { return Has("avx512bf16"); }
+  // `product` is a name from vm/format/dot_products.h.
+  bool HasInstructionFor(std::string_view product) const;
 };
 
-// `name` is "native", "opencl", "cuda", or an x86-64 level with any extensions, such as
-// "x86-64-v3" or "x86-64-v4+avx512vnni". Native is all that the host supports. The environment
-// variable LIMBER_CPU names a level, with any extensions, that caps the host's.
+// `name` is "native", "opencl", "cuda", or a level with any extensions, such as "x86-64-v3" or
+// "aarch64+dotprod". Native is all that the host supports. The environment variable LIMBER_CPU
+// names a level, with any extensions, that caps the host's.
 absl::StatusOr<Target> FindTarget(std::string_view name);
+
+// One name, or those of several CPUs, with commas between them.
+absl::StatusOr<std::vector<Target>> FindTargets(std::string_view names);
 
 // The same level alone, for code that has no use for the extensions.
 Target WithoutExtensions(Target target);
 
-bool HostCanRun(const Target& target);
+// The name of its level, and then its extensions.
+std::string FullName(const Target& target);
+
+// The features of `target` that `host` lacks.
+std::vector<std::string> MissingFeatures(const Target& target, const Target& host);
 
 }  // namespace limber::vm
 

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "limber/signature.h"
@@ -142,6 +143,25 @@ struct Executable {
   DeviceCode device_code;
   std::vector<Node> nodes;
   std::string script;  // For debugging a model that has no text of its own.
+  // The same program for other CPUs. Tensors that have one address are stored once.
+  std::vector<Executable> alternatives;
+};
+
+// Where each tensor of a program and of its alternatives lies, in one run of memory.
+class TensorLayout {
+ public:
+  explicit TensorLayout(const Executable& executable);
+
+  const std::vector<std::string_view>& contents() const { return contents_; }  // In order.
+  int64_t OffsetOf(const Value& tensor) const;
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  void Add(const Executable& executable);
+
+  std::vector<std::string_view> contents_;
+  std::map<std::pair<const void*, int64_t>, int64_t> offsets_;
+  int64_t bytes_ = 0;
 };
 
 // The message of `check` with its two values filled in.

@@ -96,11 +96,10 @@ auto LayOut(const Executable& executable, auto use) {
   metadata.resize(header.data_offset - sizeof header);
 
   std::vector<std::string_view> pieces = {Bytes(header), metadata};
-  for (const Value& constant : executable.constants) {
-    if (!constant.is_tensor()) continue;
-    const int64_t bytes = constant.byte_size();
-    pieces.emplace_back(static_cast<const char*>(constant.data()), bytes);
-    pieces.emplace_back(kZeros, RoundUp(bytes, kAlignment) - bytes);
+  const TensorLayout tensors(executable);
+  for (const std::string_view tensor : tensors.contents()) {
+    pieces.push_back(tensor);
+    pieces.emplace_back(kZeros, RoundUp(std::ssize(tensor), kAlignment) - tensor.size());
   }
   for (std::string_view piece : pieces) header.file_bytes += piece.size();
   header.metadata_hash = Hash({metadata});

@@ -47,7 +47,7 @@ absl::StatusOr<ModuleFile> ReadModuleFile(const std::string& path, bool map);
 
 bool HasModuleMagic(const std::string& path);
 
-// The metadata alone. Tensors lie in `data` in the order of the constant table.
+// The metadata alone. Tensors lie in `data` as TensorLayout has them.
 std::string EncodeMetadata(const Executable& executable);
 absl::StatusOr<Executable> DecodeMetadata(std::string_view metadata, std::string_view data);
 

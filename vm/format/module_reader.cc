@@ -205,11 +205,13 @@ class Reader {
     }
   }
 
+  Executable Read(const stored::Executable* in);
+
   std::string_view data_;
   absl::Status status_;
 };
 
-absl::StatusOr<Executable> Reader::Finish(const stored::Executable* in) {
+Executable Reader::Read(const stored::Executable* in) {
   Executable executable = {
       ReadAll(in->functions()), ReadAll(in->constants()), ReadAll(in->builtins()),
       ReadAll(in->kernels()),   ReadAll(in->checks()),    Read(in->target()),
@@ -219,6 +221,12 @@ absl::StatusOr<Executable> Reader::Finish(const stored::Executable* in) {
   }
   if (in->nodes() != nullptr) executable.nodes = ReadAll(in->nodes());
   executable.script = flatbuffers::GetString(in->script());
+  return executable;
+}
+
+absl::StatusOr<Executable> Reader::Finish(const stored::Executable* in) {
+  Executable executable = Read(in);
+  if (in->alternatives() != nullptr) executable.alternatives = ReadAll(in->alternatives());
   LIMBER_RETURN_IF_ERROR(status_);
   return executable;
 }

@@ -20,6 +20,8 @@ flatbuffers::Optional<uint8_t> Pack(std::optional<DType> dtype) {
 // One Write overload per type.
 class Writer {
  public:
+  explicit Writer(const Executable& executable) : tensors_(executable) {}
+
   std::string Finish(const Executable& executable);
 
  private:
@@ -124,8 +126,7 @@ class Writer {
     int64_t payload = value.integer();
     std::string text;
     if (value.is_tensor()) {
-      payload = data_bytes_;
-      data_bytes_ += RoundUp(value.byte_size(), kAlignment);
+      payload = tensors_.OffsetOf(value);
     } else if (value.is(Value::Kind::kString)) {
       payload = 0;
       text = value.string();
@@ -166,22 +167,30 @@ class Writer {
     return stored::CreateDeviceCode(builder_, Write(code.text), WriteAll(code.entries));
   }
 
+  Offset<stored::Executable> Write(const Executable& executable);
+
   flatbuffers::FlatBufferBuilder builder_;
-  int64_t data_bytes_ = 0;
+  const TensorLayout tensors_;
 };
 
-std::string Writer::Finish(const Executable& executable) {
-  builder_.Finish(stored::CreateExecutable(
+Offset<stored::Executable> Writer::Write(const Executable& executable) {
+  return stored::CreateExecutable(
       builder_, WriteAll(executable.functions), WriteAll(executable.constants),
       WriteAll(executable.builtins), WriteAll(executable.kernels), WriteAll(executable.checks),
       Write(executable.target), WriteAll(executable.code), WriteAll(executable.weights),
       executable.is_for_debugging, Write(executable.device_code), WriteAll(executable.nodes),
-      Write(executable.script)));
+      Write(executable.script), WriteAll(executable.alternatives));
+}
+
+std::string Writer::Finish(const Executable& executable) {
+  builder_.Finish(Write(executable));
   return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
 }
 
 }  // namespace
 
-std::string EncodeMetadata(const Executable& executable) { return Writer().Finish(executable); }
+std::string EncodeMetadata(const Executable& executable) {
+  return Writer(executable).Finish(executable);
+}
 
 }  // namespace limber::vm

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "limber/builtin.h"
@@ -130,11 +131,13 @@ class Program final : public Object {
   static absl::StatusOr<Module> Link(Executable executable, const BuiltinTable& builtins,
                                      std::vector<HostKernel> host_kernels = {}, Pages image = {});
 
-  const Executable& executable() const { return executable_; }
+  // What a module file holds, and the one of its programs that runs here.
+  const Executable& whole() const { return whole_; }
+  const Executable& executable() const { return *executable_; }
   const std::vector<Routine>& routines() const { return routines_; }
   const Builtin& builtin(int index) const { return builtins_[index]; }
   bool has_host_kernels() const { return !host_kernels_.empty(); }
-  const std::vector<LoadedCode>& code() const { return code_; }
+  const std::vector<std::unique_ptr<LoadedCode>>& code() const { return code_; }
   // Whether the host could not run the stored objects, so that the bitcode was compiled.
   bool recompiled() const { return recompiled_; }
   // Null if the target is the CPU.
@@ -145,13 +148,14 @@ class Program final : public Object {
 
   Program() = default;
   absl::Status GatherConstants();
-  absl::StatusOr<std::vector<KernelFunction>> LinkKernels();
+  absl::StatusOr<std::vector<KernelFunction>> LinkKernels(const Target& host);
 
   Pages image_;
-  Executable executable_;
+  Executable whole_;
+  const Executable* executable_ = &whole_;
   std::vector<HostKernel> host_kernels_;
   BuiltinTable builtins_;  // It parallels the executable's names.
-  std::vector<LoadedCode> code_;
+  std::vector<std::unique_ptr<LoadedCode>> code_;
   bool recompiled_ = false;
   std::unique_ptr<DeviceModule> device_module_;
   std::deque<DeviceCall> device_calls_;

@@ -15,6 +15,7 @@
 #include <csignal>
 
 #include "limber/virtual_machine.h"
+#include "vm/base/architectures/architecture.h"
 #include "vm/run/watch.h"
 
 namespace limber::vm {
@@ -32,6 +33,11 @@ constexpr uint32_t kNoPiece = UINT32_MAX;
 
 // A worker moves between kIdle and kAsleep, and from kOffered through kWorking to kIdle. The
 // caller makes the offer, and withdraws it if the work ran out first.
+//
+// This word orders everything else, on any memory model. The offer releases the job, the ranges and
+// the caller's data, and taking it acquires them. Going back to kIdle releases the worker's
+// results, and the caller's wait acquires them. The other atomics carry no data, and so are
+// relaxed.
 enum class State : uint32_t { kIdle, kAsleep, kOffered, kWorking };
 
 struct Range {
@@ -80,7 +86,7 @@ bool SpinUntil(Predicate done) {
   do {
     for (int i = 0; i < 64; ++i) {
       if (done()) return true;
-      __builtin_ia32_pause();
+      PauseProcessor();
     }
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
@@ -140,15 +146,17 @@ int Pool::Provide(int threads) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kWorkerStackBytes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  // Signals belong to the embedder's threads.
-  sigset_t signals;
-  sigfillset(&signals);
-  pthread_attr_setsigmask_np(&attributes, &signals);
+  // Signals belong to the embedder's threads. A new thread inherits this one's mask.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread;
   while (workers_ + 1 < threads &&
          pthread_create(&thread, &attributes, Serve, &lanes_[workers_ + 1]) == 0) {
     ++workers_;
   }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
   return workers_ + 1;
 }

@@ -13,7 +13,7 @@ absl::Status Translator::Run(Program& program, const BuiltinTable& table,
                              std::vector<KernelFunction> kernels) {
   Translator translator(program, std::move(kernels));
   LIMBER_RETURN_IF_ERROR(translator.FindBuiltins(table));
-  const std::vector<Function>& functions = program.executable_.functions;
+  const std::vector<Function>& functions = program.executable().functions;
   program.routines_.resize(functions.size());
   for (size_t f = 0; f < functions.size(); ++f) {
     Routine& routine = program.routines_[f];

@@ -18,7 +18,7 @@ class Translator {
 
  private:
   Translator(Program& program, std::vector<KernelFunction> kernels)
-      : program_(program), executable_(program.executable_), kernels_(std::move(kernels)) {}
+      : program_(program), executable_(program.executable()), kernels_(std::move(kernels)) {}
 
   absl::Status FindBuiltins(const BuiltinTable& table);
   void LayOut(const Function& function, Routine& routine) const;

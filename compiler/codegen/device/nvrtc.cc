@@ -17,9 +17,9 @@ namespace {
 // toolkit has the name without a version.
 std::vector<const char*> LibraryNames() {
   if (const char* chosen = std::getenv("LIMBER_NVRTC")) return {chosen};
-  return {"$ORIGIN/../nvidia/cu13/lib/libnvrtc.so.13",
-          "$ORIGIN/../nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
-          "$ORIGIN/../nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2",
+  return {"$ORIGIN/../../nvidia/cu13/lib/libnvrtc.so.13",
+          "$ORIGIN/../../nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+          "$ORIGIN/../../nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2",
           "libnvrtc.so",
           "libnvrtc.so.13",
           "libnvrtc.so.12",

@@ -38,6 +38,7 @@ llvm::Value* Emitter::Compute(const Expr& expr) {
       return Find(expr);
     case ExprKind::kLoad:
     case ExprKind::kRepeat:
+    case ExprKind::kJoin:
       return arithmetic_.FromMemory(expr->dtype, EmitStored(expr));
     case ExprKind::kCast:
       return arithmetic_.Convert(expr[0]->dtype, expr->dtype, Emit(expr[0]));
@@ -71,6 +72,7 @@ llvm::Value* Emitter::Compute(const Expr& expr) {
     case ExprKind::kReduceLanes:
       return arithmetic_.ReduceLanes(expr->combiner, expr->dtype, Emit(expr[0]));
     case ExprKind::kDot:
+    case ExprKind::kMatrixDot:
       return EmitDot(expr);
     default:
       return EmitOperation(expr);
@@ -129,12 +131,9 @@ llvm::Value* Emitter::EmitIfThenElse(const Expr& expr) {
 }
 
 llvm::Value* Emitter::EmitDot(const Expr& expr) {
-  const auto* product = std::ranges::find_if(vm::kDotProducts, [&](const vm::DotProduct& known) {
-    return known.sum == expr->dtype &&
-           std::minmax(known.left, known.right) == std::minmax(expr[1]->dtype, expr[2]->dtype);
-  });
-  if (product == std::end(vm::kDotProducts))
-    Fail("internal error: no dot product has these dtypes");
+  const vm::DotProduct* product = vm::FindDotProduct(expr->dtype, expr[1]->dtype, expr[2]->dtype,
+                                                     expr.Is(ExprKind::kMatrixDot));
+  if (product == nullptr) Fail("internal error: no dot product has these dtypes");
   Value* sums = Emit(expr[0]);
   llvm::Type* type = sums->getType();
   Value* left = EmitStored(expr[1]);
@@ -151,12 +150,18 @@ llvm::Value* Emitter::EmitDot(const Expr& expr) {
 
 llvm::Value* Emitter::EmitStored(const Expr& expr) {
   llvm::Type* type = arithmetic_.MemoryType(expr->dtype, expr->lanes);
+  // As one integer, a short vector is loaded and put in its place by one instruction.
+  const auto unit = [&](const Expr& part) {
+    return builder_.CreateBitCast(EmitStored(part),
+                                  builder_.getIntNTy(8 * ByteSize(part->dtype) * part->lanes));
+  };
   if (expr.Is(ExprKind::kRepeat)) {
-    // As one integer, it is loaded and broadcast by one instruction.
-    Value* unit = builder_.CreateBitCast(
-        EmitStored(expr[0]), builder_.getIntNTy(8 * ByteSize(expr->dtype) * expr[0]->lanes));
-    return builder_.CreateBitCast(builder_.CreateVectorSplat(expr->lanes / expr[0]->lanes, unit),
-                                  type);
+    return builder_.CreateBitCast(
+        builder_.CreateVectorSplat(expr->lanes / expr[0]->lanes, unit(expr[0])), type);
+  }
+  if (expr.Is(ExprKind::kJoin)) {
+    Value* lower = builder_.CreateVectorSplat(2, unit(expr[0]));
+    return builder_.CreateBitCast(builder_.CreateInsertElement(lower, unit(expr[1]), 1), type);
   }
   if (!expr.Is(ExprKind::kLoad)) return arithmetic_.ToMemory(expr->dtype, Emit(expr));
   Value* address = AddressOf(expr);

@@ -17,7 +17,7 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/raw_ostream.h"
 #include "vm/format/executable.h"
-#include "vm/load/llvm_interrupt.h"
+#include "vm/load/llvm/interrupt_gate.h"
 #include "vm/load/native_code.h"
 
 namespace limber::compiler {

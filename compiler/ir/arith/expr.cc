@@ -390,8 +390,12 @@ Expr Repeated(const Expr& vector, int lanes) {
   return Make(ExprKind::kRepeat, vector->dtype, lanes, {vector});
 }
 
-Expr Dot(const Expr& sums, const Expr& left, const Expr& right) {
-  return Make(ExprKind::kDot, sums->dtype, sums->lanes, {sums, left, right});
+Expr Concatenated(const Expr& lower, const Expr& upper) {
+  return Make(ExprKind::kJoin, lower->dtype, 2 * lower->lanes, {lower, upper});
+}
+
+Expr Dot(const Expr& sums, const Expr& left, const Expr& right, ExprKind kind) {
+  return Make(kind, sums->dtype, sums->lanes, {sums, left, right});
 }
 
 Expr WithOperands(const Expr& expr, Exprs operands) {
@@ -421,8 +425,11 @@ Expr WithOperands(const Expr& expr, Exprs operands) {
       return ReduceLanes(expr->combiner, operands[0]);
     case ExprKind::kRepeat:
       return Repeated(operands[0], expr->lanes);
+    case ExprKind::kJoin:
+      return Concatenated(operands[0], operands[1]);
     case ExprKind::kDot:
-      return Dot(operands[0], operands[1], operands[2]);
+    case ExprKind::kMatrixDot:
+      return Dot(operands[0], operands[1], operands[2], expr->kind);
     default:
       return Apply(expr->kind, std::move(operands));
   }

@@ -93,7 +93,9 @@ namespace limber::compiler {
   X(kBroadcast, "Broadcast", 1, kSpecial)                                                \
   X(kReduceLanes, "reduce_lanes", 1, kSpecial)                                           \
   X(kRepeat, "repeat", 1, kSpecial)                                                      \
+  X(kJoin, "join", 2, kSpecial)                                                          \
   X(kDot, "dot", 3, kSpecial)                                                            \
+  X(kMatrixDot, "matrix_dot", 3, kSpecial)                                               \
   X(kAfter, "after", 2, kSpecial) /* Only in a Nest. */
 
 enum class ExprKind : uint8_t {
@@ -226,10 +228,12 @@ Expr Broadcast(const Expr& value, int lanes);
 Expr ReduceLanes(ExprKind combiner, const Expr& vector);
 // A short vector, again and again.
 Expr Repeated(const Expr& vector, int lanes);
+// Two short vectors of one type, one after the other.
+Expr Concatenated(const Expr& lower, const Expr& upper);
 // Cuts two vectors of narrow numbers into a group for each lane of `sums`, and adds to that lane
 // the products of its groups. The dtypes are those of an entry in vm/format/dot_products.h, with
-// the two factors in either order.
-Expr Dot(const Expr& sums, const Expr& left, const Expr& right);
+// the two factors in either order. kMatrixDot is for its products of matrices.
+Expr Dot(const Expr& sums, const Expr& left, const Expr& right, ExprKind kind = ExprKind::kDot);
 
 bool IsDivision(ExprKind kind);
 // Whether this node itself, apart from its operands, may be a run-time error.

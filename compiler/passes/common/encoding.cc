@@ -234,13 +234,13 @@ bool Encoding::VariesAlong(int axis) const {
   return varies(scale) || varies(zero_point) || varies(offset);
 }
 
-Encoding Encoding::Unsigned() const {
-  if (codes.dtype() == DType::kUInt8) return *this;
-  constexpr double kShift = 128;
+Encoding Encoding::WithCodes(DType bytes) const {
+  if (codes.dtype() == bytes || bits > 0) return *this;
+  const double shift = IsSigned(bytes) ? -128 : 128;
   Encoding shifted = *this;
-  shifted.codes = codes.As(DType::kUInt8) ^ kShift;
-  shifted.zero_point = zero_point ? zero_point->As(DType::kInt16) + kShift
-                                  : Tensor(codes.builder(), Number(shifted.codes, kShift));
+  shifted.codes = codes.As(bytes) ^ shift;
+  shifted.zero_point = zero_point ? zero_point->As(DType::kInt16) + shift
+                                  : Tensor(codes.builder(), Number(shifted.codes, shift));
   return shifted;
 }
 

@@ -35,8 +35,9 @@ struct Encoding : Quantized {
   bool HasIntegerBytes() const;
   // Whether the scale, the zero point or the offset changes along `axis`.
   bool VariesAlong(int axis) const;
-  // The same values as uint8 codes. It needs integer bytes.
-  Encoding Unsigned() const;
+  // The same values as codes of `bytes`, which is int8 or uint8. It needs integer bytes. Codes of
+  // fewer bits stay as they are, since they read the same either way.
+  Encoding WithCodes(DType bytes) const;
 };
 
 class EncodingFinder {

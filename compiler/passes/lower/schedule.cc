@@ -13,6 +13,7 @@
 #include "compiler/schedule/cpu/attention.h"
 #include "compiler/schedule/cpu/contraction.h"
 #include "compiler/schedule/cpu/generic.h"
+#include "compiler/schedule/cpu/vectorize.h"
 #include "compiler/schedule/cpu/window.h"
 #include "compiler/schedule/gpu/schedules.h"
 #include "limber/value.h"
@@ -72,7 +73,7 @@ void Schedule(Program& program, const vm::Target& target) {
     if (kernel.is_scheduled || kernel.is_host_func || may_alias.contains(kernel.name)) continue;
     if (std::optional<Body> body = ScheduleBody(kernel.body, target, program)) {
       program.kernels[i].unscheduled = std::make_shared<const Body>(kernel.body);
-      program.kernels[i].body = *std::move(body);
+      program.kernels[i].body = FitTailsTo(target, *body);
       program.kernels[i].is_scheduled = true;
     }
   }

@@ -6,6 +6,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/schedule/cpu/paged_attention.h"
 #include "compiler/schedule/cpu/trees.h"
+#include "compiler/schedule/cpu/vectorize.h"
 #include "limber/value.h"
 
 namespace limber::compiler {
@@ -16,8 +17,10 @@ void ScheduleBodies(Program& program, const vm::Target& target) {
   RewriteFunctions(program, [&](Builder& builder, const Binding& binding) -> std::optional<Atom> {
     if (!binding.Is("nn.paged_attention") && !binding.Is("tree_ensemble")) return std::nullopt;
     const auto schedule = [&](const Loops& loops) {
-      return binding.Is("tree_ensemble") ? ScheduleTrees(loops)
-                                         : SchedulePagedAttention(loops, target, program);
+      const std::optional<Body> body = binding.Is("tree_ensemble")
+                                           ? ScheduleTrees(loops)
+                                           : SchedulePagedAttention(loops, target, program);
+      return body ? std::optional(FitTailsTo(target, *body)) : std::nullopt;
     };
     return caller.Call(builder, binding.variable, KernelFromBody(binding, schedule));
   });

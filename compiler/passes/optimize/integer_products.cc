@@ -34,17 +34,17 @@ bool IsQuantized(const Encoding& x) {
          (x.bits > 0 && ByteSize(x.zero_point->dtype()) <= 2);
 }
 
-// Either `x` less its zero point, as int16, or bytes of the sign that `weights` lack.
+// Either `x` less its zero point, as int16, or the bytes that the target multiplies `weights` by.
 Quantized AsFactor(const Encoding& x, DType weights, const vm::Target& target) {
-  if (!target.has_byte_dots() || x.bits > 0)
+  const std::optional<DType> partner = PartnerOfBytes(target, weights);
+  if (!partner || x.bits > 0)
     return {Quantized{x.codes, std::nullopt, x.zero_point}.Decoded(DType::kInt16)};
-  if (x.codes.dtype() != weights) return {x.codes, std::nullopt, x.zero_point};
-  const DType other = IsSigned(weights) ? DType::kUInt8 : DType::kInt8;
+  if (x.codes.dtype() == partner) return {x.codes, std::nullopt, x.zero_point};
   const auto flipped = [&](const Tensor& codes) {
-    return (codes.As(DType::kUInt8) ^ 128.0).As(other);
+    return (codes.As(DType::kUInt8) ^ 128.0).As(*partner);
   };
   return {flipped(x.codes), std::nullopt,
-          flipped(x.zero_point.value_or(TensorOf(x.codes.builder(), 0, weights)))};
+          flipped(x.zero_point.value_or(TensorOf(x.codes.builder(), 0, x.codes.dtype())))};
 }
 
 // A matrix product or a convolution, on any operands.
@@ -181,11 +181,14 @@ class Rewriter {
       return std::nullopt;
     }
     // Without an instruction for bytes, only codes of a few bits have products that fit 16 bits.
-    const bool takes_bytes = target_.has_byte_dots() || weights_.bits > 0;
-    const Encoding weights = takes_bytes ? weights_.Unsigned() : weights_;
+    const std::optional<DType> partner = PartnerOfBytes(target_, DType::kInt8);
+    const bool takes_bytes = partner || weights_.bits > 0;
+    const DType codes = takes_bytes ? partner.value_or(DType::kUInt8) : weights_.codes.dtype();
+    const Encoding weights = weights_.WithCodes(codes);
     const Tensor left = x.codes.As(takes_bytes ? DType::kInt8 : DType::kInt16);
     const PanelShape panels = {ChooseTile(target_, DType::kFloat32, columns).columns,
-                               ChooseGroup(target_, left.dtype(), DType::kUInt8)};
+                               ChooseGroup(target_, left.dtype(), codes)};
+    if (size % panels.group != 0) return std::nullopt;
     const auto by_block = [&](const std::optional<Tensor>& values) -> Atom {
       if (!values || (values->rank() == 0 && !weights.offset)) return {};
       const Exprs shape = {depth / size, columns};
@@ -202,9 +205,9 @@ class Rewriter {
     }
     return left
         .Apply("packed.scaled_matmul",
-               {Packed(finder_.Find(weights.codes), panels, finder_), Atom::Scalar(columns),
-                *x.scale, by_block(weights.scale), sums, by_block(weights.zero_point),
-                by_block(weights.offset), Atom::Scalar(panels.group)})
+               {Packed(finder_.Find(weights.codes), panels, finder_).As(codes),
+                Atom::Scalar(columns), *x.scale, by_block(weights.scale), sums,
+                by_block(weights.zero_point), by_block(weights.offset), Atom::Scalar(panels.group)})
         .As(dtype_);
   }
 

@@ -40,8 +40,9 @@ Tensor AsTiedTable(const Tensor& table, const PackedMatrices& matrices,
   if (found == matrices.end() || rows <= found->first.second) return table;
   const auto& [panels, dtype] = found->second;
   const Encoding weights = finder.Find(table.Swapped(0, 1));
-  const bool is_unsigned = dtype == DType::kUInt8 && weights.scale && weights.HasIntegerBytes();
-  return Packed(is_unsigned ? weights.Unsigned() : weights, panels, finder)
+  const bool has_bytes =
+      IsInteger(dtype) && ByteSize(dtype) == 1 && weights.scale && weights.HasIntegerBytes();
+  return Packed(has_bytes ? weights.WithCodes(dtype) : weights, panels, finder)
       .Apply("packed.columns", {Atom::Scalar(rows), Atom::Scalar(panels.group)})
       .As(table.dtype());
 }

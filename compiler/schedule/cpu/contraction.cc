@@ -85,7 +85,7 @@ class Driver {
         product_(product),
         tile_(product.tile),
         epilogue_lanes_(LanesFor(nest, target)),
-        has_byte_dots_(target.has_byte_dots()),
+        has_byte_dots_(PartnerOfBytes(target, DType::kInt8).has_value()),
         depth_(DepthBlocks(target)),
         rows_(TotalExtent(product.rows), MostRows(target)) {}
 
@@ -110,9 +110,9 @@ class Driver {
   }
 
  private:
-  // With few registers a tile is narrow, and its panel is worth keeping in the first-level cache.
+  // With narrow vectors a tile is narrow, and its panel is worth keeping in the first-level cache.
   Blocking DepthBlocks(const vm::Target& target) const {
-    const int64_t steps = target.vector_registers > 16 ? 768 : 384;
+    const int64_t steps = target.vector_bytes > 32 && !target.shares_panels ? 768 : 384;
     const int64_t most =
         product_.spans ? std::max<int64_t>(steps / product_.spans->steps, 1) : steps;
     const int64_t period =

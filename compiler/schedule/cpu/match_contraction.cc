@@ -84,7 +84,8 @@ std::optional<Contraction> InGroups(Contraction product, const std::optional<Sca
   const Expr steps = Simplify(FloorDivide(depth.extent, group));
   const Axis place = {Symbol("place"), group};
   const Expr step = scaling ? Counters().step : depth.variable;
-  product.tile.group = product.unit = group;
+  product.tile = WithGroups(target, product.tile, left->dtype, group, scaling.has_value());
+  product.unit = group;
   product.sum.depth.extent = steps;
   product.left = Flatten(Substitute(left, {{depth.variable, scaling ? 0 : step * group}}), {});
 
@@ -112,7 +113,6 @@ std::optional<Contraction> InGroups(Contraction product, const std::optional<Sca
     if (!across || StrideAlong(product.left[0], product.depth_variable()) != depth.extent)
       return std::nullopt;
     product.spans = {static_cast<int>(steps->integer), *across};
-    product.tile.rows = product.tile.rows * 2 / 3;  // It has two sets of sums.
   }
   return product.packed && product.ReadsLeftInPlace() ? std::optional(product) : std::nullopt;
 }

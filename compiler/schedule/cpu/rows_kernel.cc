@@ -29,11 +29,28 @@ Expr At(const Expr& expr, const ExprMap<Expr>& values) {
 }
 
 // A tile of sums. Every index into it is a literal, so LLVM keeps it in registers.
+//
+// Where rows are paired, the two vectors that the pair has for the same columns each hold half of
+// those columns, for both rows.
 struct Sums {
-  Sums(const Tile& tile, int rows, DType dtype)
+  Sums(const Tile& tile, int rows, DType dtype, bool is_paired = false)
       : lanes(tile.lanes * ByteSize(tile.dtype) / ByteSize(dtype)),
-        count(rows * tile.columns / tile.lanes),
-        buffer(MakeBuffer("registers", dtype, {count, lanes})) {}
+        in_row(tile.columns / tile.lanes),
+        count(rows * in_row),
+        is_paired(is_paired),
+        held(count + (is_paired ? rows % 2 * in_row : 0)),
+        buffer(MakeBuffer("registers", dtype, {held, lanes})) {}
+
+  // The sums of one row's columns, however they are held.
+  Expr Result(int vector) const {
+    if (!is_paired) return (*this)[vector];
+    const int in_pair = vector / in_row % 2;
+    const auto half = [&](int which) {
+      const int first = (vector + (which - in_pair) * in_row) * lanes + in_pair * lanes / 2;
+      return Load(buffer, {Ramp(first, 1, lanes / 2)});
+    };
+    return Concatenated(half(0), half(1));
+  }
 
   Expr In(const Buffer& memory, int vector) const {
     return Load(memory, {Ramp(vector * lanes, 1, lanes)});
@@ -48,14 +65,16 @@ struct Sums {
 
   Body Cleared() const {
     Body body = {{Allocate{buffer}}};
-    Append(body, Each([&](int i) {
-             return Store{(*this)[i], Broadcast(Integer(buffer->dtype, 0), lanes)};
-           }));
+    for (int i = 0; i < held; ++i)
+      body.push_back({Store{(*this)[i], Broadcast(Integer(buffer->dtype, 0), lanes)}});
     return body;
   }
 
   int lanes;
+  int in_row;
   int count;
+  bool is_paired;
+  int held;  // More than `count` if a last row is paired with itself.
   Buffer buffer;
 };
 
@@ -66,7 +85,7 @@ class RowsKernel {
   }
 
   PrimFunc Build(std::string name) const {
-    const Sums totals(tile_, rows_, tile_.dtype);
+    const Sums totals(tile_, rows_, tile_.dtype, tile_.pairs_rows && !in_.spans);
     Body body = totals.Cleared();
     for (int row = 0; row < rows_; ++row) {
       body.push_back(
@@ -80,9 +99,10 @@ class RowsKernel {
                           Step(totals, in_.passes() * in_.unroll + extra)}});
     }
     const auto stored = [&](int i) { return totals.In(in_.sums, i); };
-    body.push_back({If{in_.accumulates,
-                       totals.Each([&](int i) { return Store{stored(i), stored(i) + totals[i]}; }),
-                       totals.Each([&](int i) { return Store{stored(i), totals[i]}; })}});
+    body.push_back({If{in_.accumulates, totals.Each([&](int i) {
+                         return Store{stored(i), stored(i) + totals.Result(i)};
+                       }),
+                       totals.Each([&](int i) { return Store{stored(i), totals.Result(i)}; })}});
     return in_.Helper(std::move(name), {first_row_, ahead_}, std::move(body));
   }
 
@@ -94,7 +114,7 @@ class RowsKernel {
   }
 
   Body Span(const Sums& totals) const {
-    const Sums dots(tile_, rows_, DType::kInt32);
+    const Sums dots(tile_, rows_, DType::kInt32, tile_.pairs_rows);
     Body body = dots.Cleared();
     for (int line = 0; line < prefetches_; ++line) body.push_back(PrefetchLine(line));
     if (const int parts = in_.spans->steps / in_.unroll; parts > 1) {
@@ -107,8 +127,9 @@ class RowsKernel {
       const ProductCounters& at = Counters();
       const Expr scalar =
           At(in_.spans->term, {{at.span, pass_}, {at.row, first_row_ + i / vectors()}});
-      const Expr term = Substitute(
-          InLanes(scalar, at.lane, i % vectors() * tile_.lanes, tile_.lanes), {{at.dot, dots[i]}});
+      const Expr term =
+          Substitute(InLanes(scalar, at.lane, i % vectors() * tile_.lanes, tile_.lanes),
+                     {{at.dot, dots.Result(i)}});
       return Store{totals[i], term.Is(ExprKind::kMultiply)
                                   ? Apply(ExprKind::kFma, {term[0], term[1], totals[i]})
                                   : totals[i] + term};
@@ -135,41 +156,70 @@ class RowsKernel {
     return body;
   }
 
-  Body Step(const Sums& sums, const Expr& step) const {
-    Body body;
-    // A bfloat16 that had a name would be widened.
-    const auto named = [&](const char* name, const Expr& value) {
-      if (value->dtype == DType::kBFloat16) return value;
-      Expr variable = Variable(name, value->dtype, value->lanes);
-      body.push_back({Let{variable, value}});
-      return variable;
-    };
+  // A bfloat16 that had a name would be widened.
+  static Expr Named(const char* name, const Expr& value, Body& body) {
+    if (value->dtype == DType::kBFloat16) return value;
+    Expr variable = Variable(name, value->dtype, value->lanes);
+    body.push_back({Let{variable, value}});
+    return variable;
+  }
+
+  // The narrow numbers in one register.
+  int factor_lanes() const { return tile_.lanes * tile_.group / (tile_.pairs_rows ? 2 : 1); }
+
+  Expr Weights(const Expr& panel, const Expr& step, int vector, Body& body) const {
     const ProductCounters& at = Counters();
+    const Expr here = At(panel, {{at.step, step}, {at.span, pass_}});
+    return Named("right", InLanes(here, at.lane, vector * factor_lanes(), factor_lanes()), body);
+  }
+
+  // What one step takes from a row of the left operand.
+  Expr Group(int row, const Expr& step, const Expr& gap = 0) const {
     const int group = tile_.group;
-    const int lanes = tile_.lanes * group;
-    const auto read_panel = [&](const Expr& expr) {
-      const Expr panel = At(expr, {{at.step, step}, {at.span, pass_}});
-      Exprs weights;
-      for (int i = 0; i < vectors(); ++i)
-        weights.push_back(named("right", InLanes(panel, at.lane, i * lanes, lanes)));
-      return weights;
-    };
-    const auto read_left = [&](const Expr& index) {
-      const Expr first = Load(in_.left, {group > 1 ? Ramp(index, 1, group) : index});
-      return named("factor", group > 1 ? Repeated(first, lanes) : Broadcast(first, lanes));
-    };
-    const Exprs right = read_panel(in_.panel);
-    const Exprs right2 = in_.crossing ? read_panel(in_.crossing->panel) : Exprs();
     const Expr steps_before = in_.spans ? pass_ * in_.spans->steps + step : step;
-    const Expr offset = steps_before * (in_.is_dense ? group : in_.depth_stride);
+    const Expr index =
+        starts_[row] + steps_before * (in_.is_dense ? group : in_.depth_stride) + gap;
+    return Load(in_.left, {group > 1 ? Ramp(index, 1, group) : index});
+  }
+
+  Expr Factor(const Expr& group, Body& body) const {
+    return Named("factor", (tile_.group > 1 ? Repeated : Broadcast)(group, factor_lanes()), body);
+  }
+
+  // The weights stay in registers while the rows pass.
+  Body Step(const Sums& sums, const Expr& step) const {
+    if (tile_.pairs_rows) return StepInPairs(sums, step);
+    Body body;
+    Exprs right;
+    Exprs right2;
+    for (int i = 0; i < vectors(); ++i) right.push_back(Weights(in_.panel, step, i, body));
+    for (int i = 0; in_.crossing && i < vectors(); ++i)
+      right2.push_back(Weights(in_.crossing->panel, step, i, body));
     for (int row = 0; row < rows_; ++row) {
-      const Expr index = starts_[row] + offset;
-      const Expr left = read_left(index);
-      const Expr left2 = in_.crossing ? read_left(index + in_.crossing->gap) : left;
+      const Expr left = Factor(Group(row, step), body);
+      const Expr left2 = in_.crossing ? Factor(Group(row, step, in_.crossing->gap), body) : left;
       for (int i = 0; i < vectors(); ++i) {
         const Expr sum = sums[row * vectors() + i];
         body.push_back({Store{sum, in_.crossing ? Dot(sum, left + right2[i], left2 + right[i])
                                                 : Accumulated(sum, left, right[i])}});
+      }
+    }
+    return body;
+  }
+
+  // Here there are twice the weights and half the rows, so the rows stay.
+  Body StepInPairs(const Sums& sums, const Expr& step) const {
+    Body body;
+    Exprs pairs;
+    for (int row = 0; row < rows_; row += 2) {
+      const int next = std::min(row + 1, rows_ - 1);
+      pairs.push_back(Named("pair", Concatenated(Group(row, step), Group(next, step)), body));
+    }
+    for (int i = 0; i < 2 * vectors(); ++i) {
+      const Expr right = Weights(in_.panel, step, i, body);
+      for (int row = 0; row < rows_; row += 2) {
+        const Expr sum = sums[(row + i % 2) * vectors() + i / 2];
+        body.push_back({Store{sum, Dot(sum, pairs[row / 2], right, ExprKind::kMatrixDot)}});
       }
     }
     return body;

@@ -6,11 +6,22 @@
 #include <numeric>
 #include <optional>
 
+#include "vm/base/architectures/architecture.h"
+#include "vm/format/dot_products.h"
+
 namespace limber::compiler {
 namespace {
 
 // Each row needs an address, and with more than this many they no longer fit in registers.
 constexpr int kMostRows = 8;
+// The best width for AVX2 and for NEON, and one register of AVX-512.
+constexpr int kSharedColumns = 16;
+
+bool HasInstruction(const vm::Target& target, DType left, DType right, bool is_matrix) {
+  const vm::DotProduct* product =
+      vm::FindDotProduct(IsFloat(left) ? DType::kFloat32 : DType::kInt32, left, right, is_matrix);
+  return product != nullptr && target.HasInstructionFor(product->name);
+}
 
 }  // namespace
 
@@ -19,7 +30,9 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns) {
   // Three quarters of the registers hold sums. The rest hold a row of the panel and one factor.
   const int sums = target.vector_registers * 3 / 4;
   int vectors = sums / 6;
-  if (const std::optional<int64_t> total = columns.AsInteger()) {
+  if (target.shares_panels) {
+    vectors = std::max(kSharedColumns / lanes, 1);
+  } else if (const std::optional<int64_t> total = columns.AsInteger()) {
     const int64_t width = int64_t{vectors} * lanes;
     const int64_t padding = (width - *total % width) % width;
     if (padding >= lanes && padding * 8 > *total) {
@@ -31,7 +44,7 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns) {
     }
     if (*total <= lanes) vectors = 1;
   }
-  return {dtype, std::min(sums / vectors, kMostRows), vectors * lanes, lanes};
+  return {dtype, std::clamp(sums / vectors, 1, kMostRows), vectors * lanes, lanes};
 }
 
 Tile DividingTile(const vm::Target& target, int64_t columns) {
@@ -44,14 +57,44 @@ Tile DividingTile(const vm::Target& target, int64_t columns) {
 }
 
 bool PrefersCrossing(const vm::Target& target) {
-  return !target.has_byte_dots() && !target.Has("avx512bw");
+  return target.level().prefers_crossing && !PartnerOfBytes(target, DType::kInt8);
+}
+
+std::optional<DType> PartnerOfBytes(const vm::Target& target, DType bytes) {
+  for (const bool is_matrix : {true, false}) {
+    for (const DType partner : {bytes, IsSigned(bytes) ? DType::kUInt8 : DType::kInt8}) {
+      if (HasInstruction(target, bytes, partner, is_matrix)) return partner;
+    }
+  }
+  return std::nullopt;
 }
 
 int ChooseGroup(const vm::Target& target, DType left, DType right) {
   using enum DType;
+  if (HasInstruction(target, left, right, /*is_matrix=*/true)) return 8 / ByteSize(left);
+  if (HasInstruction(target, left, right, /*is_matrix=*/false)) return 4 / ByteSize(left);
+  // These gain even if they are made of other instructions.
   if ((left == kUInt8 && right == kInt8) || (left == kInt8 && right == kUInt8)) return 4;
-  if (left == kInt16) return right == kInt8 || right == kUInt8 || right == kInt16 ? 2 : 1;
-  return left == kBFloat16 && right == kBFloat16 && target.has_bfloat16_dots() ? 2 : 1;
+  return left == kInt16 && (right == kInt8 || right == kUInt8 || right == kInt16) ? 2 : 1;
+}
+
+Tile WithGroups(const vm::Target& target, Tile tile, DType factor, int group, bool has_spans) {
+  const int vectors = tile.columns / tile.lanes;
+  tile.group = group;
+  tile.pairs_rows = group * ByteSize(factor) > ByteSize(tile.dtype);
+  if (target.architecture().has_memory_operands) {
+    if (has_spans) tile.rows = tile.rows * 2 / 3;
+    return tile;
+  }
+  // A vector of weights takes two registers if it is split for want of an instruction, or holds the
+  // codes of two steps.
+  const bool is_whole = !has_spans && HasInstruction(target, factor, factor, tile.pairs_rows);
+  const int weights = vectors * (is_whole ? 1 : 2);
+  constexpr int kFactors = 4;
+  tile.rows = std::min(
+      tile.rows, (target.vector_registers - weights - kFactors) / vectors / (has_spans ? 2 : 1));
+  if (tile.pairs_rows) tile.rows -= tile.rows % 2;
+  return tile;
 }
 
 }  // namespace limber::compiler

@@ -3,6 +3,8 @@
 #ifndef LIMBER_COMPILER_SCHEDULE_CPU_TILE_H_
 #define LIMBER_COMPILER_SCHEDULE_CPU_TILE_H_
 
+#include <optional>
+
 #include "compiler/ir/arith/expr.h"
 #include "vm/base/target.h"
 
@@ -14,6 +16,7 @@ struct Tile {
   int columns;  // Also the width of a panel: a slice of the right operand, stored [step][columns].
   int lanes;
   int group = 1;  // The positions along the depth that one step takes, with a dot product.
+  bool pairs_rows = false;  // That is a product of matrices, which takes two rows at a time.
 };
 
 // For a product with `columns` columns in all. Weights are packed for the same answer.
@@ -23,11 +26,16 @@ Tile ChooseTile(const vm::Target& target, DType dtype, const Expr& columns);
 Tile DividingTile(const vm::Target& target, int64_t columns);
 
 // Whether integer products are best crossed, which trades half their multiplications for additions.
-// With AVX2, AMD's processors can add two to four times as many vectors as they can multiply.
 bool PrefersCrossing(const vm::Target& target);
+
+// The dtype of the bytes that one instruction multiplies by bytes of this dtype, if there is one.
+std::optional<DType> PartnerOfBytes(const vm::Target& target, DType bytes);
 
 // The `group` for factors of these dtypes.
 int ChooseGroup(const vm::Target& target, DType left, DType right);
+
+// `tile`, for dot products of `group` such factors. With spans, it has two sets of sums.
+Tile WithGroups(const vm::Target& target, Tile tile, DType factor, int group, bool has_spans);
 
 }  // namespace limber::compiler
 

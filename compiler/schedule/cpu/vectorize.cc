@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include "compiler/ir/loop/traverse.h"
+#include "limber/value.h"
+#include "vm/base/architectures/architecture.h"
 
 namespace limber::compiler {
 namespace {
@@ -68,6 +71,22 @@ class Widener {
 Expr FirstLanes(const Expr& count, int lanes) {
   const Expr ramp = Ramp(Integer(DType::kInt32, 0), Integer(DType::kInt32, 1), lanes);
   return Less(ramp, Cast(DType::kInt32, count));
+}
+
+// The `count` of a condition that FirstLanes has made.
+std::optional<Expr> CountOfLanes(const Expr& condition) {
+  if (!condition.Is(ExprKind::kLess) || !condition[0].Is(ExprKind::kRamp) ||
+      condition[0]->dtype != DType::kInt32 || !condition[1].Is(ExprKind::kBroadcast))
+    return std::nullopt;
+  return Cast(DType::kInt64, condition[1][0]);
+}
+
+// `expr` with each ramp held at its value in the last of `count` lanes.
+Expr Clamped(const Expr& expr, const Expr& count) {
+  return Rewrite(expr, [&](const Expr& node) {
+    if (!node.Is(ExprKind::kRamp)) return node;
+    return node[0] + Cast(node->dtype, Min(Ramp(0, 1, node->lanes), count - 1)) * node[1];
+  });
 }
 
 // A short loop of known length takes narrower vectors, and so often needs no mask.
@@ -149,6 +168,28 @@ Body VectorizeNest(const Nest& nest, int lanes) {
   levels.pop_back();
   Append(levels.back(), VectorizeLoop(nest.axes.back(), inside, lanes));
   return WrapInLoops({nest.axes.begin(), nest.axes.end() - 1}, std::move(levels));
+}
+
+Body FitTailsTo(const vm::Target& target, const Body& body) {
+  if (target.architecture().has_masks || target.device() != kHost) return body;
+  const auto fit_terms = [](const Expr& node) {
+    const std::optional<Expr> count =
+        node.Is(ExprKind::kIfThenElse) ? CountOfLanes(node[0]) : std::nullopt;
+    return count ? Select(node[0], Clamped(node[1], *count), node[2]) : node;
+  };
+  Body result;
+  for (const Stmt& stmt : body) {
+    Stmt& fitted = result.emplace_back(MapChildren(
+        stmt, [&](const Expr& expr) { return Rewrite(expr, fit_terms); },
+        [&](const Body& inner) { return FitTailsTo(target, inner); }));
+    const If* branch = fitted.As<If>();
+    if (const std::optional<Expr> count = branch ? CountOfLanes(branch->condition) : std::nullopt) {
+      fitted.node =
+          If{Less(0, *count),
+             MapExprs(branch->then_body, [&](const Expr& expr) { return Clamped(expr, *count); })};
+    }
+  }
+  return result;
 }
 
 Expr VectorizeReductions(const Expr& expr, int lanes) {

@@ -33,6 +33,9 @@ Body VectorizeNest(const Nest& nest, int lanes);
 // Runs each innermost reduction of a scalar `expr` in vectors, along its own variable.
 Expr VectorizeReductions(const Expr& expr, int lanes);
 
+// If the target has no masks, makes the lanes beyond the end of a loop repeat its last element.
+Body FitTailsTo(const vm::Target& target, const Body& body);
+
 }  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_SCHEDULE_CPU_VECTORIZE_H_

@@ -1,46 +1,23 @@
-// A table of instructions, and the plain arithmetic that serves where none fits.
+// An architecture's instruction where one fits, and otherwise simpler products, or plain
+// arithmetic.
 
-#include "vm/load/expand_dots.h"
+#include "vm/load/llvm/expand_dots.h"
 
-#include <algorithm>
-#include <string_view>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InlineAsm.h"
-#include "llvm/IR/IntrinsicsX86.h"
+#include "vm/base/architectures/architecture.h"
 #include "vm/format/dot_products.h"
+#include "vm/load/llvm/pinning.h"
 
 namespace limber::vm {
 namespace {
 
 namespace intrinsic = llvm::Intrinsic;
 using llvm::Value;
-
-// One that takes two operands leaves the addition to another instruction.
-struct Instruction {
-  std::string_view product;
-  const char* feature;
-  int bits;
-  intrinsic::ID id;
-};
-
-// The first that fits is used.
-constexpr Instruction kInstructions[] = {
-    {"bytes", "avx512vnni", 512, intrinsic::x86_avx512_vpdpbusd_512},
-    {"bytes", "avxvnni", 256, intrinsic::x86_avx512_vpdpbusd_256},
-    {"bytes", "avx512vnni", 256, intrinsic::x86_avx512_vpdpbusd_256},
-    {"words", "avx512vnni", 512, intrinsic::x86_avx512_vpdpwssd_512},
-    {"words", "avx512bw", 512, intrinsic::x86_avx512_pmaddw_d_512},
-    {"words", "avxvnni", 256, intrinsic::x86_avx512_vpdpwssd_256},
-    {"words", "avx2", 256, intrinsic::x86_avx2_pmadd_wd},
-    {"words", "sse2", 128, intrinsic::x86_sse2_pmadd_wd},
-    {"byte_pairs", "avx512bw", 512, intrinsic::x86_avx512_pmaddubs_w_512},
-    {"byte_pairs", "avx2", 256, intrinsic::x86_avx2_pmadd_ub_sw},
-    {"byte_pairs", "ssse3", 128, intrinsic::x86_ssse3_pmadd_ub_sw_128},
-    {"bfloats", "avx512bf16", 512, intrinsic::x86_avx512bf16_dpbf16ps_512},
-};
 
 struct Operands {
   Value* sums;
@@ -58,19 +35,30 @@ class Expansion {
 
   Value* Of(const DotProduct& product, const Operands& operands) {
     const int bits = static_cast<int>(type_->getPrimitiveSizeInBits());
-    for (const Instruction& instruction : kInstructions) {
+    for (const DotInstruction& instruction : target_.architecture().dots) {
       if (instruction.product == product.name && bits % instruction.bits == 0 &&
           target_.Has(instruction.feature)) {
-        return With(instruction, bits / instruction.bits, operands);
+        return With(product, instruction, bits / instruction.bits, operands);
       }
     }
+    if (product.is_matrix) return InHalves(product, operands);
+    if (product.left == DType::kInt16) return InWideningProducts(operands);
     return product.group() == 4 ? InWords(product, operands) : Plain(product, operands);
   }
 
  private:
-  Value* With(const Instruction& instruction, int count, const Operands& operands) {
-    llvm::Function* function = intrinsic::getDeclaration(&module_, instruction.id);
+  Value* With(const DotProduct& product, const DotInstruction& instruction, int count,
+              const Operands& operands) {
     const int lanes = static_cast<int>(type_->getNumElements()) / count;
+    const intrinsic::ID id = llvm::Function::lookupIntrinsicID(instruction.intrinsic);
+    std::vector<llvm::Type*> overloads;
+    if (intrinsic::isOverloaded(id)) {
+      llvm::Type* factor = IsFloat(product.left) ? builder_.getBFloatTy() : builder_.getInt8Ty();
+      overloads = {
+          llvm::FixedVectorType::get(type_->getElementType(), lanes),
+          llvm::FixedVectorType::get(factor, instruction.bits / 8 / ByteSize(product.left))};
+    }
+    llvm::Function* function = intrinsic::getDeclaration(&module_, id, overloads);
     llvm::Type* factor_type = function->getArg(1)->getType();
     std::vector<Value*> results;
     for (int i = 0; i < count; ++i) {
@@ -81,20 +69,58 @@ class Expansion {
       Value* sums = part(operands.sums);
       Value* left = builder_.CreateBitCast(part(operands.left), factor_type);
       Value* right = builder_.CreateBitCast(part(operands.right), factor_type);
-      results.push_back(
-          function->arg_size() == 3
-              ? builder_.CreateCall(function, {sums, left, right})
-              : Pinned(builder_.CreateAdd(sums, builder_.CreateCall(function, {left, right}))));
+      // The left factor is the one that repeats, and only an instruction's last can be a lane.
+      if (target_.architecture().multiplies_by_lane && product.left == product.right &&
+          !product.is_matrix)
+        std::swap(left, right);
+      Value* result = function->arg_size() == 3
+                          ? builder_.CreateCall(function, {sums, left, right})
+                          : builder_.CreateAdd(sums, builder_.CreateCall(function, {left, right}));
+      // LLVM would regroup a chain of additions, or put products off until after later loads, and
+      // then run out of registers.
+      const bool may_move = function->arg_size() == 2 || target_.architecture().multiplies_by_lane;
+      results.push_back(may_move ? Pinned(builder_, result, target_) : result);
     }
     return count == 1 ? results[0] : llvm::concatenateVectors(builder_, results);
   }
 
-  // `sums`, through an empty statement of assembly. LLVM would otherwise regroup a chain of integer
-  // additions, and then run out of registers.
-  Value* Pinned(Value* sums) {
-    auto* type = llvm::FunctionType::get(sums->getType(), {sums->getType()}, false);
-    return builder_.CreateCall(llvm::InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/true),
-                               {sums});
+  // In this form, each is one widening multiplication.
+  Value* InWideningProducts(const Operands& operands) {
+    const unsigned lanes = type_->getNumElements();
+    auto* words = llvm::FixedVectorType::get(builder_.getInt16Ty(), 2 * lanes);
+    Value* sums = operands.sums;
+    for (const int place : {0, 1}) {
+      const auto widened = [&](Value* pairs) {
+        auto* repeat = llvm::dyn_cast<llvm::ShuffleVectorInst>(pairs);
+        const bool repeats = repeat != nullptr && repeat->isZeroEltSplat();
+        Value* source = builder_.CreateBitCast(repeats ? repeat->getOperand(0) : pairs, words);
+        return builder_.CreateSExt(
+            builder_.CreateShuffleVector(source,
+                                         llvm::createStrideMask(place, repeats ? 0 : 2, lanes)),
+            type_);
+      };
+      Value* products = builder_.CreateMul(widened(operands.left), widened(operands.right));
+      sums = Pinned(builder_, builder_.CreateAdd(sums, products), target_);
+    }
+    return sums;
+  }
+
+  // Each sum gains a product from the first half of its row and its column, and one from the
+  // second.
+  Value* InHalves(const DotProduct& product, const Operands& operands) {
+    Value* sums = operands.sums;
+    for (const int half : {0, 1}) {
+      std::vector<int> rows;
+      std::vector<int> columns;
+      for (int lane = 0; lane < type_->getNumElements(); ++lane) {
+        rows.push_back(lane / 2 * 2 + half);
+        columns.push_back(lane / 4 * 4 + lane % 2 * 2 + half);
+      }
+      sums = Of(*FindDotProduct(product.sum, product.left, product.right),
+                {sums, builder_.CreateShuffleVector(operands.left, rows),
+                 builder_.CreateShuffleVector(operands.right, columns)});
+    }
+    return sums;
   }
 
   // The lower or the upper number of each pair in `vector`, widened to fill the pair's bits.
@@ -112,7 +138,7 @@ class Expansion {
 
   // Four bytes are two pairs of words.
   Value* InWords(const DotProduct& product, const Operands& operands) {
-    const DotProduct& words = *std::ranges::find(kDotProducts, DType::kInt16, &DotProduct::left);
+    const DotProduct& words = *FindDotProduct(DType::kInt32, DType::kInt16, DType::kInt16);
     Value* sums = operands.sums;
     for (const bool is_upper : {true, false}) {
       sums = Of(words, {sums, Half(operands.left, product.left, is_upper),

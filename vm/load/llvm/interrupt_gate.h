@@ -1,6 +1,6 @@
 // Lets an InterruptScope cut LLVM's passes short.
-#ifndef LIMBER_VM_LOAD_LLVM_INTERRUPT_H_
-#define LIMBER_VM_LOAD_LLVM_INTERRUPT_H_
+#ifndef LIMBER_VM_LOAD_LLVM_INTERRUPT_GATE_H_
+#define LIMBER_VM_LOAD_LLVM_INTERRUPT_GATE_H_
 
 #include "limber/interrupt.h"
 #include "llvm/IR/Module.h"
@@ -38,4 +38,4 @@ class InterruptGate final : public llvm::OptPassGate {
 
 }  // namespace limber::vm
 
-#endif  // LIMBER_VM_LOAD_LLVM_INTERRUPT_H_
+#endif  // LIMBER_VM_LOAD_LLVM_INTERRUPT_GATE_H_

@@ -138,9 +138,9 @@ def test_the_onnx_example(tmp_path):
 def test_the_quantisation_example(tmp_path):
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 17]>
-        layer (float[batch, 512] x) => (float[batch, 512] y) { y = MatMul(x, w) }
+        layer (float[batch, 1024] x) => (float[batch, 1024] y) { y = MatMul(x, w) }
     """)
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(512, dtype="float32"), "w"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(1024, dtype="float32"), "w"))
     onnx.save(model, tmp_path / "model.onnx")
     run_first_example("docs/quantization.md", tmp_path)
     assert (tmp_path / "small.lmb").stat().st_size < (tmp_path / "float.lmb").stat().st_size / 3

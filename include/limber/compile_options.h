@@ -29,7 +29,8 @@ struct DimensionRange {
 };
 
 struct CompileOptions {
-  // "native", "opencl", "cuda", or an x86-64 level with any extensions, as in "x86-64-v3+avxvnni".
+  // "native", "opencl", "cuda", or a level with any extensions, as in "x86-64-v3+avxvnni" or
+  // "aarch64+dotprod". Several CPUs may be listed, with commas between them.
   std::string target = "native";
   std::vector<std::string> disabled_passes;
   // If set, the parameters from each function's `num_input` on become these constants. In an ONNX

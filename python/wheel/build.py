@@ -108,7 +108,7 @@ def gather_notices(folder: Path, archives: list[Path], python: Path) -> None:
 
 
 def build_wheel(python: Path, folder: Path) -> None:
-    pip = [python / "bin" / "python", "-m", "pip", "-q", "--disable-pip-version-check"]
+    pip = (python / "bin" / "python", "-m", "pip", "-q", "--disable-pip-version-check")
     run(
         *pip,
         "install",
@@ -135,7 +135,7 @@ def main(scratch: Path) -> None:
     installed = debian_archives()
     (BUNDLE / "archives.txt").write_text("\n".join(map(str, own + installed)))
 
-    wheel = [sys.executable, "-m", "wheel"]
+    wheel = (sys.executable, "-m", "wheel")
     for python in pythons:
         print(f"Building for {python.name}", flush=True)
         build_wheel(python, scratch / python.name)

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from server_support import LIMBER, ROOT, scaling, wait_for
-from test_sequences import TOTAL
+from test_stateful import TOTAL
 
 import limber
 

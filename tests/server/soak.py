@@ -28,7 +28,7 @@ from server_support import (
     product_model,
     wait_for,
 )
-from test_sequences import STATE, running_total, totals
+from test_stateful import STATE, running_total, totals
 
 WIDTH = 256
 # Small integers, so that every product is exact. Each model flips between the two.

@@ -3,6 +3,7 @@
 #include "compiler/passes/common/packing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/ops/common/support.h"
 
@@ -28,6 +29,12 @@ Tensor Values(const Encoding& weights, Quantized parts) {
 }
 
 }  // namespace
+
+int64_t FittedWidth(const Encoding& weights, int64_t width, int64_t lanes) {
+  const int64_t columns = ColumnsInBlock(weights);
+  const int64_t common = std::gcd(columns, width);
+  return common < columns && common % lanes == 0 ? common : width;
+}
 
 Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width,
                        const EncodingFinder& finder) {

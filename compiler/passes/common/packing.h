@@ -22,6 +22,9 @@ Tensor Packed(const Encoding& weights, const PanelShape& panels, const EncodingF
 Tensor PackedParameter(const Encoding& weights, const Tensor& values, int64_t width,
                        const EncodingFinder& finder);
 
+// `width`, or fewer whole vectors if such panels would straddle the blocks that share a scale.
+int64_t FittedWidth(const Encoding& weights, int64_t width, int64_t lanes);
+
 }  // namespace limber::compiler
 
 #endif  // LIMBER_COMPILER_PASSES_COMMON_PACKING_H_

@@ -21,7 +21,8 @@ constexpr double kMostPadding = 1 << 16;
 struct Operands {
   Operands(const Tensor& given, const Encoding& weights, DType result, const Expr& columns,
            const vm::Target& target)
-      : panels{ChooseTile(target, Widened(result), columns).columns,
+      : panels{FittedWidth(weights, ChooseTile(target, Widened(result), columns).columns,
+                           target.vector_bytes / ByteSize(Widened(result))),
                weights.scale || weights.zero_point
                    ? 1
                    : ChooseGroup(target, given.dtype(), weights.codes.dtype())},

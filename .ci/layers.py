@@ -43,6 +43,7 @@ LAYERS = {
     "compiler/frontend/checkpoints": FRONT_END,
     "compiler/frontend/onnx": FRONT_END,
     "compiler/frontend/script": FRONT_END,
+    "compiler/frontend/torch": FRONT_END,
     "compiler/analysis": OPERATORS,
     "compiler/schedule/cpu": ANALYSES,
     "compiler/schedule/gpu": ANALYSES,

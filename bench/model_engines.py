@@ -87,11 +87,13 @@ def serve(pipe: Connection, engine: str, model: str, path: Path, threads: int) -
 class Engine:
     """Takes a row's name, which it runs and gives results of, and then "time" or "memory"."""
 
-    def __init__(self, engine: str, model: str, path: Path, threads: int) -> None:
+    def __init__(
+        self, engine: str, model: str, path: Path, threads: int, work: Callable[..., None] = serve
+    ) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(
-            target=serve, args=(theirs, engine, model, path, threads), daemon=True
+            target=work, args=(theirs, engine, model, path, threads), daemon=True
         )
         self._process.start()
 

@@ -35,6 +35,7 @@ Value EnsureWritable(CallContext& context, const Arguments& arguments);
 Value EnsureUnshared(CallContext& context, const Arguments& arguments);
 Value ShapeOf(CallContext& context, const Arguments& arguments);
 Value TensorToShape(CallContext& context, const Arguments& arguments);
+Value TensorItem(CallContext& context, const Arguments& arguments);
 Value ShapeToTensor(CallContext& context, const Arguments& arguments);
 
 // devices.cc

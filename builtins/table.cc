@@ -57,6 +57,7 @@ BuiltinTable Table() {
       {builtin_name::kEnsureUnshared, EnsureUnshared, {kTensor}, kTensor},
       {builtin_name::kShapeOf, ShapeOf, {kTensor}, kShape},
       {builtin_name::kTensorToShape, TensorToShape, {kTensor}, kShape},
+      {builtin_name::kTensorItem, TensorItem, {kTensor}, kAny},
       {builtin_name::kShapeToTensor, ShapeToTensor, {kShape}, kTensor},
 
       {builtin_name::kOnHost, OnHost, {kAny}, kAny},

@@ -168,6 +168,16 @@ Value TensorToShape(CallContext& context, const Arguments& arguments) {
   return Value::Shape({sizes, static_cast<size_t>(rank)});
 }
 
+// (tensor)
+Value TensorItem(CallContext& context, const Arguments& arguments) {
+  const Value& tensor = arguments[0];
+  if (tensor.element_count() != 1)
+    return Fail(context, "a number needs a tensor of one element, but got %s", Describe(tensor));
+  if (IsFloat(tensor.dtype())) return Value::Float(LoadReal(tensor.dtype(), tensor.data(), 0));
+  const int64_t integer = LoadInteger(tensor.dtype(), tensor.data(), 0);
+  return tensor.dtype() == DType::kBool ? Value::Bool(integer != 0) : Value::Int(integer);
+}
+
 // (shape)
 Value ShapeToTensor(CallContext& context, const Arguments& arguments) {
   const Value& shape = arguments[0];

@@ -40,6 +40,8 @@ std::string Excerpt(std::string_view line, int column) {
 
 std::string Diagnose(const CompileError& error, const std::string& file, std::string_view text) {
   const Location& location = error.location();
+  if (!location.file.empty())
+    return absl::StrCat(location.file, ":", location.line, ": ", error.what());
   if (location.line > 0) {
     return absl::StrCat(file, ":", location.line, ":", location.column, ": ", error.what(), "\n",
                         Excerpt(LineOf(text, location.line), location.column));

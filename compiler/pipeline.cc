@@ -19,6 +19,7 @@
 #include "compiler/frontend/onnx/file/skeleton.h"
 #include "compiler/frontend/onnx/importer.h"
 #include "compiler/frontend/script/parser.h"
+#include "compiler/frontend/torch/importer.h"
 #include "compiler/ir/arith/traverse.h"
 #include "compiler/ir/graph/describe.h"
 #include "compiler/ir/graph/printer.h"
@@ -210,13 +211,14 @@ class Compilation {
         program_ = ImportCheckpoint(source_.name, options_);
         return;
       }
-      if (!IsOnnx(source_)) {
+      if (!IsOnnx(source_) && source_.name != kTorchGraph) {
         program_ = ParseScript(source_.bytes, options_);
         return;
       }
       // A script's text is kept for its errors to quote. A model's bytes are large, and are not.
-      ImportedModel model =
-          ImportOnnx(std::exchange(source_.bytes, {}), ExternalDataOf(source_), options_);
+      const std::string bytes = std::exchange(source_.bytes, {});
+      ImportedModel model = IsOnnx(source_) ? ImportOnnx(bytes, ExternalDataOf(source_), options_)
+                                            : ImportTorch(bytes, source_.weights, options_);
       program_ = std::move(model.program);
       signature_ = std::move(model.signature);
     });
@@ -265,6 +267,10 @@ class Compilation {
     if (signature_) {
       Signature& signature = executable.functions[0].signature;
       signature.rows = std::exchange(signature, *signature_).rows;
+    }
+    // A borrowed weight is copied only now, and only if no pass has made another of it.
+    for (Value& constant : executable.constants) {
+      LIMBER_ASSIGN_OR_RETURN(constant, constant.Owned());
     }
     CheckTable checks;
     if (options_.reference) {
@@ -390,6 +396,8 @@ absl::StatusOr<Source> ReadSource(const std::string& path) {
     return std::move(source);
   });
 }
+
+std::vector<std::string> TorchOperators() { return TorchOperatorNames(); }
 
 absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path) {
   return CatchingErrors(

@@ -20,17 +20,22 @@ namespace limber::compiler {
 // The name of an ONNX model that has no file.
 inline constexpr char kOnnxBytes[] = "<onnx>";
 
+inline constexpr char kTorchGraph[] = "<torch>";
+
 struct Source {
   std::string name;
-  // Of an ONNX model if `name` is kOnnxBytes or a path that ends in ".onnx", and otherwise of a
-  // script.
+  // Of an ONNX model if `name` is kOnnxBytes or a path that ends in ".onnx", of a PyTorch graph if
+  // it is kTorchGraph, and otherwise of a script.
   std::string bytes;
   bool is_checkpoint = false;  // Then `name` is its path, and it has no bytes.
   std::shared_ptr<const vm::InputFile> file = nullptr;  // An ONNX model's. It has the weights.
+  std::vector<Weight> weights = {};                     // A PyTorch graph's.
 };
 
 absl::StatusOr<Source> ReadSource(const std::string& path);
 absl::StatusOr<std::string> ReadGgufMetadata(const std::string& path);
+
+std::vector<std::string> TorchOperators();
 
 struct Compiled {
   vm::Executable executable;

@@ -25,6 +25,12 @@ endforeach()
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/limber ${package}/bin/limber SYMBOLIC)
 
+# The entry point of pyproject.toml, by which torch.compile finds the backend.
+set(information ${CMAKE_CURRENT_BINARY_DIR}/limber_vm-${PROJECT_VERSION}.dist-info)
+file(WRITE ${information}/METADATA "Name: limber-vm\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${information}/entry_points.txt
+     "[torch_dynamo_backends]\nlimber = limber.pytorch._backend:compile_graph\n")
+
 # What `limber chat` becomes in a build folder.
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/limber-chat CONTENT "#!/bin/sh
 PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -P -m limber chat \"$@\"

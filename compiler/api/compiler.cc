@@ -16,6 +16,10 @@ absl::StatusOr<Module> CompileSource(compiler::Source source, const CompileOptio
                            std::move(compiled.host_kernels));
 }
 
+compiler::Source SourceOf(const TorchGraph& graph) {
+  return {.name = compiler::kTorchGraph, .bytes = graph.text, .weights = graph.weights};
+}
+
 }  // namespace
 
 absl::Status CheckCompileOptions(const CompileOptions& options) {
@@ -37,6 +41,12 @@ absl::StatusOr<Module> CompileOnnx(std::string_view bytes, const CompileOptions&
   return CompileSource({compiler::kOnnxBytes, std::string(bytes)}, options, StandardBuiltins());
 }
 
+absl::StatusOr<Module> CompileTorch(const TorchGraph& graph, const CompileOptions& options) {
+  return CompileSource(SourceOf(graph), options, StandardBuiltins());
+}
+
+std::vector<std::string> TorchOperators() { return compiler::TorchOperators(); }
+
 absl::StatusOr<std::vector<std::string>> SourceFiles(const std::string& path) {
   LIMBER_ASSIGN_OR_RETURN(compiler::Source source, compiler::ReadSource(path));
   return compiler::FilesOf(source);
@@ -50,6 +60,11 @@ absl::StatusOr<std::string> RunPasses(const std::string& path, absl::Span<const 
                                       const CompileOptions& options) {
   LIMBER_ASSIGN_OR_RETURN(compiler::Source source, compiler::ReadSource(path));
   return compiler::Transform(std::move(source), passes, options);
+}
+
+absl::StatusOr<std::string> RunPasses(const TorchGraph& graph, absl::Span<const std::string> passes,
+                                      const CompileOptions& options) {
+  return compiler::Transform(SourceOf(graph), passes, options);
 }
 
 }  // namespace limber

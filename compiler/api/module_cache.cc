@@ -82,15 +82,18 @@ class Key {
       Add(name);
       Add(absl::StrCat(range.lowest, " ", range.highest.value_or(-1), " ", range.is_untied));
     }
-    if (!options.weights) return absl::OkStatus();
+    if (options.weights) AddWeights(*options.weights);
+    return absl::OkStatus();
+  }
+
+  void AddWeights(const std::vector<Weight>& weights) {
     Add("weights");
-    for (const auto& [name, tensor] : *options.weights) {
+    for (const auto& [name, tensor] : weights) {
       Add(name);
       Add(Describe(tensor));
       if (!tensor.is_tensor() || tensor.device() != kHost) continue;  // Compiling refuses it.
       Add({static_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.byte_size())});
     }
-    return absl::OkStatus();
   }
 
   std::string FileName() const {
@@ -190,6 +193,17 @@ absl::StatusOr<Module> ModuleCache::CompileOnnx(std::string_view bytes,
   };
   return FindOrCompile(folder_, max_bytes_, options, add_source,
                        [&] { return limber::CompileOnnx(bytes, options); });
+}
+
+absl::StatusOr<Module> ModuleCache::CompileTorch(const TorchGraph& graph,
+                                                 const CompileOptions& options) const {
+  const auto add_source = [&](Key& key) {
+    key.Add(graph.text);
+    key.AddWeights(graph.weights);
+    return absl::OkStatus();
+  };
+  return FindOrCompile(folder_, max_bytes_, options, add_source,
+                       [&] { return limber::CompileTorch(graph, options); });
 }
 
 }  // namespace limber

@@ -15,14 +15,17 @@ namespace limber::compiler {
 
 struct SourceNode;
 
-// A place in the one source that a program was read from.
+// A place in a program's source.
 struct Location {
-  int line = 0;      // In a script, from 1.
+  int line = 0;      // In a script or in `file`, from 1.
   int column = 0;    // In a script, from 1.
-  std::string node;  // In an ONNX graph.
+  std::string node;  // In a model's graph.
   // The operator that the source applies there, whatever passes have since made of it.
   std::string operation = {};
   std::shared_ptr<const SourceNode> operands = nullptr;  // Of that operator.
+  // For a PyTorch model: the Python file, and the path of the module that ran the line.
+  std::string file = {};
+  std::string layer = {};
 
   bool known() const { return line > 0 || !node.empty(); }
 };

@@ -35,6 +35,7 @@ Operators EinsumOperators();
 Operators ResizeOperators();
 Operators SuppressionOperators();
 Operators TreeOperators();
+Operators EmbeddingBagOperators();
 Operators QuantizationOperators();
 Operators CodeOperators();
 Operators BitFieldOperators();

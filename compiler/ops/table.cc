@@ -32,6 +32,7 @@ std::vector<Family> AllFamilies() {
       {"Images", ResizeOperators},
       {"Boxes", SuppressionOperators},
       {"Decision trees", TreeOperators},
+      {"Embeddings", EmbeddingBagOperators},
       {"Quantisation", QuantizationOperators},
       {"Codes", CodeOperators},
       {"Bit fields", BitFieldOperators},

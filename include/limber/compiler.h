@@ -1,4 +1,4 @@
-// Compiles scripts, ONNX models and checkpoints. A program that only loads modules does not need
+// Compiles scripts, models and checkpoints. A program that only loads modules does not need
 // this.
 #ifndef LIMBER_COMPILER_H_
 #define LIMBER_COMPILER_H_
@@ -29,6 +29,15 @@ absl::StatusOr<Module> CompileScript(std::string_view text, const CompileOptions
 // `bytes` is a serialised model. It has no folder, so it cannot have external data.
 absl::StatusOr<Module> CompileOnnx(std::string_view bytes, const CompileOptions& options = {});
 
+// A PyTorch model, as the Python package describes it to the same build of this library.
+struct TorchGraph {
+  std::string text;
+  std::vector<Weight> weights;  // They may be borrowed. A module copies those that it keeps.
+};
+absl::StatusOr<Module> CompileTorch(const TorchGraph& graph, const CompileOptions& options = {});
+// The operators that such a graph may hold: "add" for every overload, or "max.dim" for one.
+std::vector<std::string> TorchOperators();
+
 // The files that compiling `path` reads: itself and an ONNX model's external data, or the parts of
 // a checkpoint.
 absl::StatusOr<std::vector<std::string>> SourceFiles(const std::string& path);
@@ -56,6 +65,8 @@ class ModuleCache {
                                      const CompileOptions& options = {}) const;
   absl::StatusOr<Module> CompileOnnx(std::string_view bytes,
                                      const CompileOptions& options = {}) const;
+  absl::StatusOr<Module> CompileTorch(const TorchGraph& graph,
+                                      const CompileOptions& options = {}) const;
 
  private:
   std::string folder_;
@@ -64,6 +75,8 @@ class ModuleCache {
 
 // Runs only the named passes, in the order given, and returns the program as script text.
 absl::StatusOr<std::string> RunPasses(const std::string& path, absl::Span<const std::string> passes,
+                                      const CompileOptions& options = {});
+absl::StatusOr<std::string> RunPasses(const TorchGraph& graph, absl::Span<const std::string> passes,
                                       const CompileOptions& options = {});
 
 }  // namespace limber

@@ -61,6 +61,8 @@ struct FrameInfo {
   std::string kernel = {};
   SourceLocation kernel_call_location = {};
   int script_line = 0;  // Of `location` in Debugger::Script, from 1.
+  // In a PyTorch model, the lines that led to `location`, outermost first.
+  std::vector<SourceLocation> callers = {};
 };
 
 // A variable, a register or a slot of the shape heap.

@@ -6,13 +6,16 @@
 
 namespace limber {
 
-// A place in a script, or, when `line` is 0, the ONNX node called `source`. Empty if unknown.
+// A place in a script or in Python, or, when `line` is 0, the node called `source`. Empty if
+// unknown.
 struct SourceLocation {
   std::string source;
   int line = 0;
   int column = 0;
   // The operator there: "nn.softmax", or "Softmax" in ONNX. Empty for a fused kernel.
   std::string operation = {};
+  // In a PyTorch model, the path of the module that runs the line: "encoder.layer.0.attention".
+  std::string layer = {};
 
   bool operator==(const SourceLocation&) const = default;
 };

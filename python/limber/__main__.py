@@ -13,6 +13,7 @@ def main() -> NoReturn:
             sys.exit(str(error))
         sys.exit(run_command(sys.argv[2:]))
     program = os.path.join(os.path.dirname(__file__), "bin", "limber")
+    os.environ.setdefault("LIMBER_PYTHON", sys.executable)  # It reads .pt2 files.
     os.execv(program, [program, *sys.argv[1:]])
 
 

@@ -1,6 +1,7 @@
 """limber.compile and limber.load. Other libraries' models are known by their methods alone."""
 
 import contextlib
+import importlib
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,6 +24,11 @@ class OnnxModel(Protocol):
 @runtime_checkable
 class IRModule(Protocol):
     def script(self, *, show_meta: bool) -> str: ...
+
+
+@runtime_checkable
+class ExportedProgram(Protocol):
+    def run_decompositions(self) -> Any: ...
 
 
 def read_range(name: str, given: Range) -> tuple[int, int | None, bool]:
@@ -81,7 +87,7 @@ def compiling() -> Iterator[None]:
 
 
 def compile(
-    model: Path | bytes | OnnxModel | IRModule,
+    model: Path | bytes | OnnxModel | IRModule | ExportedProgram,
     *,
     target: str = "native",
     params: Mapping[str, Any] | None = None,
@@ -90,8 +96,10 @@ def compile(
     quantize: Format | None = None,
     cache_dtype: str = "float16",
     functions: Functions | None = None,
-) -> _native.Module:
+) -> Any:
     """Compiles a file, a checkpoint, script text, an ONNX model or its bytes, or a TVM IRModule.
+
+    Those give a Module. What torch.export makes or saves gives a limber.pytorch.Model.
 
     A string is script text if it has more than one line. `params` binds a script's weights by name.
     `dims` fixes or bounds symbols. `disable` names optional passes. `quantize` rounds the weights
@@ -100,6 +108,10 @@ def compile(
     """
     options = make_options(target, params, dims, disable, quantize, cache_dtype)
     callbacks = read_functions(functions)
+    if isinstance(model, str | os.PathLike) and os.fspath(model).endswith(".pt2"):
+        model = importlib.import_module("limber.pytorch._file").load_program(model)
+    if isinstance(model, ExportedProgram):
+        return importlib.import_module("limber.pytorch").Model(model, options)
     if isinstance(model, OnnxModel):
         model = model.SerializeToString()
     elif isinstance(model, IRModule):
@@ -112,7 +124,7 @@ def compile(
         if isinstance(model, str | os.PathLike):
             return _native.compile_file(existing(model), options, callbacks)
     raise TypeError(
-        "expected a path, script text, an ONNX model or a TVM IRModule, "
+        "expected a path, script text, an ONNX model, a TVM IRModule or an ExportedProgram, "
         f"but got {type(model).__name__}"
     )
 

@@ -72,6 +72,19 @@ void MakeOptions(CompileOptions* self, std::string target, std::optional<nb::dic
   new (self) CompileOptions(std::move(options));
 }
 
+// The weights are borrowed from `arrays`, which holds them until the module is made.
+BoundModule CompileGraph(const ModuleCache& cache, std::string text, const nb::dict& weights,
+                         const CompileOptions& options) {
+  std::vector<Value> arrays;
+  TorchGraph graph = {std::move(text)};
+  for (const auto& [name, array] : weights) {
+    std::optional<Value> tensor = ImportArray(array);
+    if (!tensor) nb::raise_type_error("the weight %s is not an array", nb::str(name).c_str());
+    graph.weights.push_back({nb::str(name).c_str(), arrays.emplace_back(*tensor).Borrowed()});
+  }
+  return MakeModule([&] { return cache.CompileTorch(graph, options); });
+}
+
 void BindCompiler(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<CompileOptions>(module, "CompileOptions")
@@ -90,6 +103,7 @@ void BindCompiler(nb::module_& module) {
   module.def("compile_onnx", [](const nb::bytes& model, const CompileOptions& options) {
     return MakeModule([&] { return CompileOnnx(View(model), options); });
   });
+  module.def("torch_operators", TorchOperators);
   module.def("load", [](const Path& path, bool map_file, const Callbacks& callbacks) {
     const LoadOptions options = {.map_file = map_file, .builtins = BuiltinsWith(callbacks)};
     return MakeModule([&] { return Module::Load(path, options); });
@@ -109,6 +123,7 @@ void BindCompiler(nb::module_& module) {
            [](const ModuleCache& self, const Path& path, const CompileOptions& options) {
              return MakeModule([&] { return self.CompileFile(path, options); });
            })
+      .def("compile_torch", CompileGraph)
       .def("compile_onnx",
            [](const ModuleCache& self, const nb::bytes& model, const CompileOptions& options) {
              return MakeModule([&] { return self.CompileOnnx(View(model), options); });

@@ -124,9 +124,8 @@ def build_wheel(python: Path, folder: Path) -> None:
 
 def main(scratch: Path) -> None:
     conda_environment("glibc", f"sysroot_linux-{MACHINE.removeprefix('x86_')}={GLIBC}")
-    pythons = [
-        conda_environment(f"python{version}", f"python={version}", "pip") for version in PYTHONS
-    ]
+    extras = "pip", "libstdcxx"  # The package's check runs NumPy in these.
+    pythons = [conda_environment(f"python{v}", f"python={v}", *extras) for v in PYTHONS]
     run(ROOT / ".ci" / "unpack-packages", BUNDLE / "sources", "source", *FROM_SOURCE)
     own = [archive for name in FROM_SOURCE for archive in build_archives(name)]
     own.append(BUNDLE / "old_glibc.o")

@@ -33,9 +33,9 @@ import json, platform, re, subprocess, sys, time, urllib.request, numpy as np
 print("glibc", platform.libc_ver()[1], "and Python", platform.python_version(), flush=True)
 limber = sys.executable.replace("bin/python", "bin/limber")
 shell = subprocess.run(
-    [limber, "debug", sys.argv[1], "--input", "inputs.npz"],
+    [limber, "debug", sys.argv[1], "--inputs", "inputs.npz"],
     input="start\\nnext\\nbacktrace\\ncontinue\\n", text=True, capture_output=True)
-assert shell.returncode == 0 and "float32 (2, 19, 384)" in shell.stdout, shell
+assert shell.returncode == 0 and "float32 tensor (2, 19, 384)" in shell.stdout, shell
 
 command = [limber, "serve", "models", "--http-port=0", "--grpc-port=0"]
 server = subprocess.Popen(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
@@ -125,10 +125,11 @@ def check_in_bare_root(wheel, python, work):
         shutil.copytree(
             glibc,
             f"root/{name}",
+            symlinks=True,
             ignore=shutil.ignore_patterns("*.a", "gconv"),
-            ignore_dangling_symlinks=True,
         )
-        shutil.copy(python / "lib/libgcc_s.so.1", f"root/{name}")
+        for library in "libgcc_s.so.1", "libstdc++.so.6":  # NumPy needs the second.
+            shutil.copy(python / "lib" / library, f"root/{name}")
     for program in RUN_MINILM, SERVE_AND_DEBUG:
         command = ["sh", "-c", IN_ROOT, "sh", folder / "bin/python", "-c", program]
         subprocess.run(

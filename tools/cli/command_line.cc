@@ -86,8 +86,9 @@ void AddCompileOptions(CLI::App& command, Options& options) {
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, Options& options,
                      void (*run)(const Options&)) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("MODEL", options.model,
-                     "A script, an ONNX or GGUF file, a Hugging Face folder or a compiled module");
+  command.add_option(
+      "MODEL", options.model,
+      "A script, an ONNX, .pt2 or GGUF file, a Hugging Face folder or a compiled module");
   AddCompileOptions(command, options);
   command.callback([&command, &options, run] {
     if (const absl::Status status = CheckCompileOptions(options.compile); !status.ok()) {

@@ -6,6 +6,7 @@
 
 #include "limber/compiler.h"
 #include "tools/cli/deferred_signals.h"
+#include "tools/cli/exported_program.h"
 #include "tools/cli/progress.h"
 #include "tools/common/failure.h"
 #include "tools/common/numpy_files.h"
@@ -68,6 +69,8 @@ Module OpenModel(const Options& options) {
   if (!compile.dump_ir_directory.empty()) deferred.emplace();
   ProgressLine line(options.model);
   compile.progress = [&](std::string_view step, double share) { line.Show(step, share); };
+  if (IsExportedProgram(options.model))
+    return OrFail(CompileTorch(ReadExportedProgram(options.model), compile));
   return OrFail(CompileFile(options.model, compile, builtins));
 }
 
@@ -82,7 +85,7 @@ EntryPoint OpenFunction(const Options& options) {
 
 void RequireSource(const Options& options, const char* user) {
   if (IsModule(options.model)) {
-    Fail("%s: %s needs a script or an ONNX file, not a compiled module", options.model, user);
+    Fail("%s: %s needs a script or a model, not a compiled module", options.model, user);
   }
 }
 

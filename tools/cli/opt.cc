@@ -1,6 +1,7 @@
 // limber opt: the program as a script, after the chosen passes.
 #include "limber/compiler.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/exported_program.h"
 #include "tools/cli/model.h"
 #include "tools/common/failure.h"
 
@@ -10,7 +11,10 @@ void OptCommand(const Options& options) {
   RequireSource(options, "opt");
   std::vector<std::string> passes = options.passes;
   std::erase(passes, "");
-  absl::PrintF("%s", OrFail(RunPasses(options.model, passes, ReadCompileOptions(options))));
+  const CompileOptions compile = ReadCompileOptions(options);
+  absl::PrintF("%s", OrFail(IsExportedProgram(options.model)
+                                ? RunPasses(ReadExportedProgram(options.model), passes, compile)
+                                : RunPasses(options.model, passes, compile)));
 }
 
 }  // namespace limber::tools::cli

@@ -1,4 +1,6 @@
-// limber profile: a call's time by kernel, by builtin and by source line.
+// limber profile: a call's time by kernel, by builtin, by source line and by module.
+#include <map>
+
 #include "absl/strings/str_cat.h"
 #include "limber/profiler.h"
 #include "tools/cli/commands.h"
@@ -40,6 +42,28 @@ void PrintTable(const char* subject, const char* detail, std::vector<Group> grou
   absl::PrintF("\n%s", Printable(TableText(rows, "lrrrrrl")));
 }
 
+// A PyTorch module's time includes that of the modules inside it, which follow it in the table.
+void PrintModules(const Profile& profile, double total) {
+  constexpr double kLeastShare = 0.01;
+  std::vector<std::string> order;
+  std::map<std::string, double> times;
+  for (const Site& site : profile.sites) {
+    const std::string& path = site.location.layer;
+    for (size_t end = 0; end < path.size();) {
+      end = path.find('.', end + 1);
+      const auto [entry, is_new] = times.try_emplace(path.substr(0, end), 0);
+      if (is_new) order.push_back(entry->first);
+      entry->second += site.time;
+    }
+  }
+  Rows rows = {{"module", "time", "share"}};
+  for (const std::string& path : order) {
+    if (const double time = times.at(path); time >= kLeastShare * total)
+      rows.push_back({path, TimeText(time), Share(time, total)});
+  }
+  if (rows.size() > 1) absl::PrintF("\n%s", Printable(TableText(rows, "lrr")));
+}
+
 }  // namespace
 
 void ProfileCommand(const Options& options) {
@@ -76,6 +100,7 @@ void ProfileCommand(const Options& options) {
   others.push_back({"entry and exit", profile.entry_time, 1});
   PrintTable("builtin or other", nullptr, std::move(others), total);
   PrintTable("source", "runs", GroupBy(profile, line, name), total);
+  PrintModules(profile, total);
 
   if (!options.page.empty())
     WritePage(options.page, options.model, profile,

@@ -35,6 +35,7 @@ std::string Printable(std::string_view text) {
 }
 
 std::string LayerOf(const SourceLocation& location) {
+  if (!location.layer.empty()) return location.layer;
   if (location.line > 0) return LineText(location);
   const size_t slash = location.source.rfind('/');
   return slash == 0 ? location.source : location.source.substr(0, slash);

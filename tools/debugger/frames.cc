@@ -32,7 +32,9 @@ void Select(Shell& shell, int64_t number) {
 
 std::string FrameText(const FrameInfo& frame) {
   const std::string line = LineText(frame.location);
-  return frame.function + (line.empty() ? "" : " at " + line);
+  const std::string& layer = frame.location.layer;
+  return frame.function + (line.empty() ? "" : " at " + line) +
+         (layer.empty() ? "" : ", in " + layer);
 }
 
 void Backtrace(Shell& shell, const std::string& argument) {
@@ -41,6 +43,8 @@ void Backtrace(Shell& shell, const std::string& argument) {
   for (const FrameInfo& frame :
        shell.debugger.Backtrace(0, static_cast<int>(ReadCount(argument, kDefaultFrames)))) {
     ShowFrame(number++, frame);
+    for (auto caller = frame.callers.rbegin(); caller != frame.callers.rend(); ++caller)
+      Print("    called from " + LineText(*caller) + "\n", Style::kFaint);
     if (!frame.kernel.empty()) {
       Print("    in kernel " + frame.kernel + ", called at " +
                 LineText(frame.kernel_call_location) + "\n",

@@ -50,6 +50,8 @@ std::vector<FrameInfo> Debugger::Backtrace(int first, int count) const {
         frame->routine->function->signature.name, frame->position(),
         frame == run.frame() && special != nullptr ? *special : frame->instruction().location});
     info.script_line = state_->ScriptLine(state_->NodeAt(*frame));
+    if (const int node = state_->NodeAt(*frame); node != vm::kNoNode)
+      info.callers = state_->executable().nodes[node].callers;
     if (const vm::Instruction& call = frame->instruction();
         call.opcode == vm::Opcode::kCallKernel && run.failed()) {
       const vm::Kernel& kernel = state_->executable().kernels[call.target];

@@ -1,9 +1,10 @@
-// A name is tried as a function, an ONNX node, a kernel and a builtin, in that order.
+// A name is tried as a function, a node or layer, a kernel and a builtin, in that order.
 #include "vm/debug/places.h"
 
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
@@ -40,9 +41,32 @@ Sites SitesWhere(const Executable& executable, absl::FunctionRef<bool(const Site
   return sites;
 }
 
+// Whether the instruction has a location that matches, or is run by a line of Python that does.
+bool IsUnder(const Executable& executable, const Instruction& instruction,
+             absl::FunctionRef<bool(const Location&)> matches) {
+  return matches(instruction.location) ||
+         (instruction.node != kNoNode &&
+          std::ranges::any_of(executable.nodes[instruction.node].callers, matches));
+}
+
+// In a PyTorch model, a line or a layer may cover many others. These are where one is entered.
+Sites EntrySites(const Executable& executable, absl::FunctionRef<bool(const Location&)> matches) {
+  bool was_under = false;
+  return SitesWhere(executable, [&](const Site& site) {
+    const Instruction& instruction = site.instruction();
+    was_under &= site.index > 0;
+    if (instruction.location.layer.empty() || CallsHostKernel(executable, instruction))
+      return false;
+    const bool is_under = IsUnder(executable, instruction, matches);
+    return !std::exchange(was_under, is_under) && is_under;
+  });
+}
+
 // Where the lines that match start, or if they were fused, the kernels that took them in.
 Sites LineSites(const Executable& executable, absl::FunctionRef<bool(const Location&)> matches) {
-  Sites sites = SitesWhere(executable, [&](const Site& site) {
+  Sites sites = EntrySites(executable, matches);
+  if (!sites.empty()) return sites;
+  sites = SitesWhere(executable, [&](const Site& site) {
     return matches(site.instruction().location) &&
            StartsLine(executable, *site.function, site.index);
   });
@@ -106,16 +130,19 @@ absl::StatusOr<Place> FindLine(const Executable& executable, const std::string& 
   Sites sites = LineSites(executable, on_line);
   if (sites.empty()) sites = KernelSites(executable, line, is_in_file);
   if (!sites.empty()) return AtSites(sites);
-  const Sites in_file = LineSites(executable, is_in_file);
-  if (in_file.empty()) {
+  if (LineSites(executable, is_in_file).empty()) {
     return file.empty() ? Invalid("this module has no source lines")
                         : Invalid("this module has no code from %s", file);
   }
   int next = kNever;
-  for (const Site& site : in_file) {
-    if (const int later = site.instruction().location.line; later > line)
-      next = std::min(next, later);
-  }
+  const auto note = [&](const Location& location) {
+    if (is_in_file(location) && location.line > line) next = std::min(next, location.line);
+  };
+  for (const Node& node : executable.nodes) std::ranges::for_each(node.callers, note);
+  for (const Site& site : SitesWhere(executable, [&](const Site& site) {
+         return StartsLine(executable, *site.function, site.index);
+       }))
+    note(site.instruction().location);
   if (next == kNever) return Invalid("there is no code on or after line %d", line);
   line = next;
   return AtSites(LineSites(executable, on_line));
@@ -146,7 +173,8 @@ absl::StatusOr<Place> FindNamed(const Executable& executable, const std::string&
     return AtSites(FunctionSites(executable, **function));
   }
   const Sites nodes = LineSites(executable, [&](const Location& location) {
-    return location.line == 0 && location.source == name;
+    return (location.line == 0 && location.source == name) || location.layer == name ||
+           location.layer.starts_with(name + ".");
   });
   if (!nodes.empty() && allows("node")) return AtSites(nodes);
   for (const auto& [label, wanted] :
@@ -248,6 +276,7 @@ std::vector<std::string> PlaceNames(const Executable& executable) {
     names.insert(function.signature.name);
     for (const Instruction& instruction : function.instructions) {
       if (instruction.location.line == 0) names.insert(instruction.location.source);
+      names.insert(instruction.location.layer);
     }
   }
   names.erase("");

@@ -27,6 +27,7 @@ inline constexpr char kEnsureWritable[] = "vm.builtin.ensure_writable";
 inline constexpr char kEnsureUnshared[] = "vm.builtin.ensure_unshared";
 inline constexpr char kShapeOf[] = "vm.builtin.shape_of";
 inline constexpr char kTensorToShape[] = "vm.builtin.tensor_to_shape";
+inline constexpr char kTensorItem[] = "vm.builtin.tensor_item";
 inline constexpr char kShapeToTensor[] = "relax.run.shape_to_tensor";
 inline constexpr char kOnHost[] = "vm.builtin.on_host";
 inline constexpr char kOnDevice[] = "vm.builtin.on_device";

@@ -42,8 +42,8 @@ std::string LineText(const SourceLocation& location) {
 }
 
 std::string ToString(const SourceLocation& location) {
-  return location.line > 0 ? absl::StrCat(LineText(location), ":", location.column)
-                           : LineText(location);
+  return location.column > 0 ? absl::StrCat(LineText(location), ":", location.column)
+                             : LineText(location);
 }
 
 }  // namespace limber

@@ -56,6 +56,7 @@ struct Node {
   std::vector<Operand> outputs;
   std::map<std::string, std::string> attributes;
   int script_line = 0;
+  std::vector<Location> callers = {};  // The lines of Python that led to it, outermost first.
 };
 
 struct Function {

@@ -19,7 +19,7 @@ class Reader {
   template <typename T>
   auto ReadAll(const flatbuffers::Vector<T>* items) {
     std::vector<decltype(Read(items->Get(0)))> out;
-    if (!IsAligned(*items)) return out;
+    if (items == nullptr || !IsAligned(*items)) return out;
     out.reserve(items->size());
     for (const auto& item : *items) out.push_back(Read(item));
     return out;
@@ -60,7 +60,8 @@ class Reader {
   }
 
   static Location Read(const stored::Location* in) {
-    return {Read(in->source()), in->line(), in->column(), Read(in->operation())};
+    return {Read(in->source()), in->line(), in->column(), Read(in->operation()),
+            flatbuffers::GetString(in->layer())};
   }
 
   static Dimension Read(const stored::Dimension* in) {
@@ -139,7 +140,7 @@ class Reader {
 
   Node Read(const stored::Node* in) {
     return {ReadAll(in->inputs()), ReadAll(in->outputs()), Read(in->attributes()),
-            in->script_line()};
+            in->script_line(), ReadAll(in->callers())};
   }
 
   Kernel Read(const stored::Kernel* in) {

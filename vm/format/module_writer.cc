@@ -51,7 +51,7 @@ class Writer {
 
   Offset<stored::Location> Write(const Location& location) {
     return stored::CreateLocation(builder_, Write(location.source), location.line, location.column,
-                                  Write(location.operation));
+                                  Write(location.operation), Write(location.layer));
   }
 
   Offset<stored::Instruction> Write(const Instruction& instruction) {
@@ -119,7 +119,7 @@ class Writer {
 
   Offset<stored::Node> Write(const Node& node) {
     return stored::CreateNode(builder_, WriteAll(node.inputs), WriteAll(node.outputs),
-                              Write(node.attributes), node.script_line);
+                              Write(node.attributes), node.script_line, WriteAll(node.callers));
   }
 
   Offset<stored::Constant> Write(const Value& value) {

@@ -113,10 +113,17 @@ absl::Status Interpreter::Backtrace() const {
       continue;
     }
     const bool overridden = frame == frame_ && error_location_ != nullptr;
-    const std::string place =
-        ToString(overridden ? *error_location_ : frame->instruction().location);
+    const Location& location = overridden ? *error_location_ : frame->instruction().location;
+    const std::string place = ToString(location);
     absl::StrAppend(&text, "\n  in ", frame->routine->function->signature.name,
-                    place.empty() ? "" : " at ", place);
+                    place.empty() ? "" : " at ", place, location.layer.empty() ? "" : ", in ",
+                    location.layer);
+    const int node = overridden ? error_node_ : frame->instruction().node;
+    if (node == kNoNode) continue;
+    const std::vector<Location>& callers =
+        frame->routine->program().executable().nodes[node].callers;
+    for (auto caller = callers.rbegin(); caller != callers.rend(); ++caller)
+      absl::StrAppend(&text, "\n    called from ", ToString(*caller));
   }
   return {error_.code(), text};
 }

@@ -31,7 +31,8 @@ int NodeTable::IndexOf(const Location& location) {
   const auto [entry, is_new] = indices_.try_emplace(node, nodes_.size());
   if (is_new) {
     nodes_.push_back({DescribeOperands(node->inputs), DescribeOperands(node->outputs),
-                      node->attributes, lines_.contains(node) ? lines_.at(node) : 0});
+                      node->attributes, lines_.contains(node) ? lines_.at(node) : 0,
+                      node->callers});
   }
   return entry->second;
 }

@@ -74,7 +74,8 @@ void VariableTable::AddBlock(const Block& block, int begin, const Binding* tail,
   const std::map<int, int> line_ends = LineEnds(output_.instructions, begin);
   for (const SourceName& name : block.names) {
     if (tail != nullptr && name.value == tail->variable) continue;
-    const int line = name.location.line;
+    // Only a script runs its lines in order.
+    const int line = name.location.file.empty() ? name.location.line : 0;
     const bool is_parameter =
         line == output_.location.line && name.location.column == output_.location.column;
     const vm::Variable variable = {

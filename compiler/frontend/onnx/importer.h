@@ -5,19 +5,11 @@
 
 #include <string_view>
 
+#include "compiler/frontend/common/imported_model.h"
 #include "compiler/frontend/onnx/file/external_data.h"
-#include "compiler/ir/graph/nodes.h"
 #include "limber/compile_options.h"
-#include "limber/signature.h"
 
 namespace limber::compiler {
-
-struct ImportedModel {
-  // One function, `main`, whose parameters are the model's inputs. Several outputs make a tuple.
-  Program program;
-  // What callers see of `main`: the model's labels, its defaults and its outputs' names.
-  Signature signature;
-};
 
 // Throws one CompileError that lists everything it could not import.
 ImportedModel ImportOnnx(std::string_view bytes, const onnx::ExternalData& external,

@@ -41,8 +41,10 @@ std::vector<limber::Parameter> DescribeParameters(const Atoms& parameters) {
 }
 
 SourceLocation RuntimeLocation(const Location& location, const std::string& source_name) {
+  if (!location.file.empty())
+    return {location.file, location.line, 0, location.operation, location.layer};
   if (location.line > 0) return {source_name, location.line, location.column, location.operation};
-  return {.source = location.node, .operation = location.operation};
+  return {.source = location.node, .operation = location.operation, .layer = location.layer};
 }
 
 }  // namespace limber::compiler

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/ir/graph/operator.h"
+#include "limber/source_location.h"
 
 namespace limber::compiler {
 
@@ -29,6 +30,7 @@ struct SourceNode {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs = {};
   std::map<std::string, std::string> attributes = {};
+  std::vector<SourceLocation> callers = {};  // The lines of Python that led to it, outermost first.
 };
 
 }  // namespace limber::compiler

@@ -299,7 +299,7 @@ class Adapter {
     return {{"content", code().text()}, {"mimeType", "text/x-python"}};
   }
 
-  json LoadedSources() { return {{"sources", json::array({code().source()})}}; }
+  json LoadedSources() { return {{"sources", code().Sources()}}; }
 
   json Disassemble() {
     const int64_t offset =

@@ -38,20 +38,24 @@ Code::Code(const Subject& subject, int first_line) : line_shift_(first_line - 1)
     for (int index = 0;
          const ListedInstruction& listed : OrFail(subject.debugger->Disassemble(function))) {
       instructions_.push_back({function, index++, listed});
-      if (listed.location.line > 0) script_name_ = listed.location.source;
+      const std::string& file = listed.location.source;
+      if (listed.location.line == 0 || files_.contains(file)) continue;
+      const std::filesystem::path path =
+          std::filesystem::absolute(subject.FileOf(file)).lexically_normal();
+      files_[file] = {{"name", path.filename().string()}, {"path", path.string()}};
     }
   }
-  DescribeSource(subject);
+  if (files_.empty()) WriteListing(subject);
 }
 
-void Code::DescribeSource(const Subject& subject) {
-  if (!script_name_.empty()) {
-    const std::filesystem::path path =
-        std::filesystem::absolute(subject.FileOf(script_name_)).lexically_normal();
-    source_ = {{"name", path.filename().string()}, {"path", path.string()}};
-    return;
-  }
-  source_ = {{"name", subject.model.filename().string() + ".py"}, {"sourceReference", 1}};
+json Code::Sources() const {
+  json sources = json::array();
+  for (const auto& [file, source] : files_) sources.push_back(source);
+  return sources.empty() ? json::array({listing_}) : sources;
+}
+
+void Code::WriteListing(const Subject& subject) {
+  listing_ = {{"name", subject.model.filename().string() + ".py"}, {"sourceReference", 1}};
   text_ = subject.debugger->Script();
   const bool is_printed = !text_.empty();
   for (const Instruction& instruction : instructions_) {
@@ -71,18 +75,23 @@ void Code::DescribeSource(const Subject& subject) {
 void Code::Place(const SourceLocation& location, int script_line, json& message) const {
   int line = std::max(location.line, script_line);
   if (line == 0 && lines_.contains(location.source)) line = lines_.at(location.source);
-  if (line > 0) message.update({{"source", source_}, {"line", line + line_shift_}});
+  const auto file = files_.find(location.source);
+  if (line == 0 || (file == files_.end() && !files_.empty())) return;
+  message.update(
+      {{"source", files_.empty() ? listing_ : file->second}, {"line", line + line_shift_}});
 }
 
 std::string Code::PlaceOfLine(const json& source, int line) const {
   line -= line_shift_;
   std::error_code ignored;
-  const bool is_ours =
-      script_name_.empty()
-          ? source.value("sourceReference", 0) > 0
-          : std::filesystem::equivalent(source.value("path", ""), source_.at("path"), ignored);
-  if (!is_ours) Fail("the module has no code from this file");
-  if (!script_name_.empty()) return absl::StrCat(script_name_, ":", line);
+  const std::string path = source.value("path", "");
+  for (const auto& [file, known] : files_) {
+    if (std::filesystem::equivalent(path, known.at("path"), ignored))
+      return absl::StrCat(file, ":", line);
+  }
+  // A file of Python may have only lines that call into others.
+  if (!files_.empty() && !path.empty()) return absl::StrCat(path, ":", line);
+  if (source.value("sourceReference", 0) <= 0) Fail("the module has no code from this file");
   if (nodes_.empty()) Fail("the module has no nodes");
   const auto after = nodes_.upper_bound(line);
   return "node " + (after == nodes_.begin() ? after : std::prev(after))->second;
@@ -113,7 +122,8 @@ json Code::Disassemble(const std::string& address, int64_t offset, int64_t count
     item["instruction"] = listed.text;
     if (index == 0) item["symbol"] = function;
     Place(listed.location, listed.script_line, item);
-    if (item.erase("source") > 0) item["location"] = source_;
+    if (item.contains("source")) item["location"] = item["source"];
+    item.erase("source");
   }
   return listing;
 }

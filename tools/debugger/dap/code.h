@@ -20,8 +20,8 @@ class Code {
   // `first_line` is the number that the editor gives a file's first line.
   Code(const Subject& subject, int first_line);
 
-  // The protocol's description of the one source.
-  const json& source() const { return source_; }
+  // The protocol's description of each source.
+  json Sources() const;
   // Of a model that is no script: what the editor shows in its place.
   const std::string& text() const { return text_; }
 
@@ -41,13 +41,13 @@ class Code {
     ListedInstruction listed;
   };
 
-  void DescribeSource(const Subject& subject);
+  void WriteListing(const Subject& subject);
 
   const int line_shift_;
   std::vector<Instruction> instructions_;  // Of all functions, end to end.
   std::map<std::string, int64_t> starts_;
-  json source_;
-  std::string script_name_;  // What locations call a script.
+  std::map<std::string, json> files_;  // By what locations call them.
+  json listing_;                       // Stands in for a model that has no files.
   std::string text_;
   std::map<int, std::string> nodes_;  // By their first lines in `text_`.
   std::map<std::string, int> lines_;

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/frontend/common/problems.h"
 #include "compiler/frontend/onnx/file/external_data.h"
 #include "compiler/frontend/onnx/file/graph.h"
 #include "compiler/frontend/onnx/file/narrow_types.h"
-#include "compiler/frontend/onnx/file/problems.h"
 #include "compiler/frontend/onnx/file/strings.h"
 #include "compiler/ir/graph/nodes.h"
 #include "compiler/ir/graph/traverse.h"

@@ -47,16 +47,8 @@ class Pool {
     return mean * CountInside(mean);
   }
 
-  // For each of the `greatest`, the first offset within its channel of `image` that holds it.
   Tensor Locate(const Tensor& image, const Tensor& greatest) const {
-    const Footprint footprint = sliding_.Cover(sizes_, SpatialSizes(greatest));
-    const Atom tap_axes = AxisRange(2, image.rank());
-    const Tensor candidates = image.Reshaped({image.shape()[0], image.shape()[1], Product(sizes_)})
-                                  .Taken(2, footprint.offsets);
-    Tensor is_greatest = candidates.Equals(greatest.Apply("expand_dims", {tap_axes}));
-    if (IsFloat(image.dtype())) is_greatest = is_greatest | candidates.Apply("isnan");
-    return Where(is_greatest & footprint.is_inside, footprint.offsets, Product(sizes_) - 1)
-        .Apply("min", {tap_axes});
+    return sliding_.Cover(sizes_, SpatialSizes(greatest)).Locate(image, greatest);
   }
 
  private:

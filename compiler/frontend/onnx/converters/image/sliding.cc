@@ -160,14 +160,10 @@ Tensor Sliding::TapPositions(const Exprs& places, int axis) const {
 }
 
 Footprint Sliding::Cover(const Exprs& sizes, const Exprs& places) const {
-  Tensor offsets = TensorOf(builder_, 0, DType::kInt64);
-  Tensor is_inside = TensorOf(builder_, 1, DType::kBool);
-  for (int axis = 0; axis < std::ssize(windows_); ++axis) {
-    const Tensor positions = TapPositions(places, axis);
-    offsets = offsets * sizes[axis] + positions;
-    is_inside = is_inside & (positions >= 0) & (positions < sizes[axis]);
-  }
-  return {Where(is_inside, offsets, 0), is_inside};
+  std::vector<Tensor> positions;
+  for (int axis = 0; axis < std::ssize(windows_); ++axis)
+    positions.push_back(TapPositions(places, axis));
+  return Footprint::Of(positions, sizes);
 }
 
 }  // namespace limber::compiler::onnx

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontend/common/footprint.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/window.h"
 
@@ -31,12 +32,6 @@ enum class AutoPad : uint8_t { kNotSet, kValid, kSameUpper, kSameLower };
 struct Margins {
   Expr before;
   Expr after;
-};
-
-// Where the taps of every window fall, on an axis for each axis of taps and then of places.
-struct Footprint {
-  Tensor offsets;    // Among the image's flattened spatial axes, or 0 in the padding.
-  Tensor is_inside;  // False in the padding.
 };
 
 class Sliding {

@@ -1,11 +1,10 @@
-// ONNX's recurrent layers. Each direction is one loop. The input's share of the gates is computed
-// before it, for all steps in one product.
+// ONNX's recurrent layers. Each direction is one loop.
 
 #include <deque>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "compiler/frontend/common/loops.h"
+#include "compiler/frontend/common/cells.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/quantized.h"
 #include "compiler/ops/common/support.h"
@@ -23,9 +22,6 @@ enum Position : uint8_t {
   kPeepholes = 7,
   kScales  // From here on, a scale and a zero point for each of the two weights.
 };
-
-using Activation = std::function<Tensor(const Tensor&)>;
-using Tensors = std::vector<Tensor>;
 
 // The values of a list attribute, which go in order to the activations that take one.
 class Coefficients {
@@ -79,71 +75,14 @@ Activation FindActivation(const std::string& given, Coefficients& alphas, Coeffi
   Fail("the activation \"", given, "\" is not supported");
 }
 
-// What one direction's steps read.
-struct Cell {
-  // One gate's share of the last axis.
-  Tensor Gate(const Tensor& all, int gate) const { return all.Part(-1, size * gate, size); }
-  // The hidden state's contribution to `count` gates, from the gate `first` on.
-  Tensor Recurrent(const Tensor& hidden, int first, int count) const {
-    const auto gates = [&](const Tensor& all) { return all.Part(-1, size * first, size * count); };
-    return MatrixProduct(hidden, gates(recurrence)) + gates(bias);
-  }
-  Tensor Activated(int which, const Tensor& x) const {
-    return activations[which](clip ? x.AtLeast(-*clip).AtMost(*clip) : x);
-  }
-
-  NodeView& node;
-  Expr size;
-  Tensor recurrence;  // (size, gates * size)
-  Tensor bias;        // Of the recurrence.
-  std::optional<Tensor> peepholes;
-  std::optional<double> clip;
-  std::vector<Activation> activations;
-};
-
-// A step takes the input's share of the gates and the states, of which the first is the output.
 struct Kind {
   int gate_count;
   int state_count;
   std::vector<std::string> activations;
-  Tensors (*step)(const Cell& cell, const Tensor& input, const Tensors& states);
+  Step step;
   // Then the weights are stored transposed. The data stays in floats, which is only more exact.
   bool is_quantized = false;
 };
-
-Tensors SimpleStep(const Cell& cell, const Tensor& input, const Tensors& states) {
-  return {cell.Activated(0, input + cell.Recurrent(states[0], 0, 1))};
-}
-
-Tensors GatedStep(const Cell& cell, const Tensor& input, const Tensors& states) {
-  enum Gate : uint8_t { kUpdate, kReset, kCandidate };
-  const Tensor& hidden = states[0];
-  const bool resets_last = cell.node.Flag("linear_before_reset", false);
-  const Tensor recurrent = cell.Recurrent(hidden, kUpdate, resets_last ? 3 : 2);
-  const auto gate = [&](Gate which) {
-    return cell.Activated(0, cell.Gate(input, which) + cell.Gate(recurrent, which));
-  };
-  const Tensor remembered = resets_last ? gate(kReset) * cell.Gate(recurrent, kCandidate)
-                                        : cell.Recurrent(gate(kReset) * hidden, kCandidate, 1);
-  const Tensor candidate = cell.Activated(1, cell.Gate(input, kCandidate) + remembered);
-  const Tensor update = gate(kUpdate);
-  return {(-update + 1) * candidate + update * hidden};
-}
-
-Tensors MemoryStep(const Cell& cell, const Tensor& input, const Tensors& states) {
-  enum Gate : uint8_t { kAdmit, kEmit, kForget, kCandidate };
-  const Tensor sums = input + cell.Recurrent(states[0], 0, 4);
-  const auto gate = [&](Gate which, const Tensor& memory) {
-    const Tensor sum = cell.Gate(sums, which);
-    return cell.Activated(0,
-                          cell.peepholes ? sum + cell.Gate(*cell.peepholes, which) * memory : sum);
-  };
-  const Tensor admit = gate(kAdmit, states[1]);
-  const Tensor keep = cell.node.Flag("input_forget", false) ? -admit + 1 : gate(kForget, states[1]);
-  const Tensor memory = keep * states[1] + admit * cell.Activated(1, cell.Gate(sums, kCandidate));
-  // As in ONNX Runtime, the clip applies to the gates and not to the memory.
-  return {gate(kEmit, memory) * cell.activations[2](memory), memory};
-}
 
 class RecurrentLayer {
  public:
@@ -225,10 +164,11 @@ class RecurrentLayer {
 
   Cell MakeCell(int direction, const Tensor& bias) {
     const auto activations = activations_.begin() + direction * std::ssize(kind_.activations);
-    Cell cell = {.node = node_,
-                 .size = size_,
+    Cell cell = {.size = size_,
                  .recurrence = Weights(kRecurrence, direction, size_),
                  .bias = bias,
+                 .resets_last = kind_.step == GatedStep && node_.Flag("linear_before_reset", false),
+                 .couples_gates = kind_.step == MemoryStep && node_.Flag("input_forget", false),
                  .clip = OptionalFloat(node_, "clip"),
                  .activations = {activations, activations + std::ssize(kind_.activations)}};
     if (kind_.state_count == 2 && node_.HasInput(kPeepholes))
@@ -236,45 +176,23 @@ class RecurrentLayer {
     return cell;
   }
 
-  // `value` for the batch entries whose sequence reaches `time`.
-  Tensor WhileActive(const Expr& time, const Tensor& value, const Operand& otherwise) const {
-    return lengths_ ? Where(*lengths_ > time, value, otherwise) : value;
-  }
-
   Tensors Run(int direction) {
-    Builder& builder = node_.builder();
     const bool is_reversed = direction_ == kReverse || direction == 1;
     const Expr width = size_ * kind_.gate_count;
-    const Expr count = input_.size(0);
     const Tensor biases = Parameter(kBias, direction, {width * 2});
     const Tensor inputs = MatrixProduct(input_, Weights(kWeights, direction, input_.size(2))) +
                           biases.Part(0, 0, width);
     const Tensor bias = biases.Part(0, width, width);
-    // What the loop captures becomes its parameter, so constant weights are read inside it, where
-    // they can be folded and packed. Others are transposed once, before it.
+    // Weights that are no constants are transposed once, before the loop.
     std::optional<Cell> shared;
     if (!node_.Input(kRecurrence).IsConstant()) shared.emplace(MakeCell(direction, bias));
-    Atoms initial;
+    Tensors initial;
     for (int i = 0; i < kind_.state_count; ++i) {
       initial.push_back(
           Parameter(kFirstState + i, direction, {input_.size(1), size_}, 1 - batch_axis_));
     }
-    const LoopValues loop =
-        BuildLoop(builder, {count}, initial, [&](const Expr& number, const Atoms& carried) {
-          const Expr time = is_reversed ? count - 1 - number : number;
-          Tensors states;
-          for (const Atom& state : carried) states.emplace_back(builder, state);
-          const Cell cell = shared ? *shared : MakeCell(direction, bias);
-          const Tensors next = kind_.step(cell, inputs.At(0, time), states);
-          LoopValues values = {.outputs = {WhileActive(time, next[0], 0)}};
-          for (size_t i = 0; i < next.size(); ++i)
-            values.carried.push_back(WhileActive(time, next[i], states[i]));
-          return values;
-        });
-    Tensors results = {Tensor(builder, loop.outputs[0])};
-    if (is_reversed) results[0] = results[0].Apply("flip", {Atom::Scalar(0)});
-    for (const Atom& state : loop.carried) results.push_back(WhileActive(0, {builder, state}, 0));
-    return results;
+    const auto make_cell = [&] { return shared ? *shared : MakeCell(direction, bias); };
+    return RunCell(kind_.step, make_cell, inputs, initial, is_reversed, lengths_);
   }
 
   NodeView& node_;

@@ -1,53 +1,15 @@
-// ONNX's random operators. Each run of a node draws a key from the VM, and each element is a hash
-// of that key and its position. So the values do not depend on how threads share the work.
+// ONNX's random operators.
 
-#include <bit>
-#include <numbers>
+#include "compiler/frontend/common/random.h"
 
-#include "compiler/frontend/common/loops.h"
 #include "compiler/frontend/onnx/converters/operands.h"
 #include "compiler/ops/common/support.h"
-#include "vm/format/builtin_names.h"
 
 namespace limber::compiler::onnx {
 namespace {
 
-Tensor Word(Builder& builder, uint64_t bits) {
-  return {builder, Atom::Constant(Integer(DType::kUInt64, static_cast<int64_t>(bits)))};
-}
-
-// The mixing function of the SplitMix64 generator.
-Tensor Mixed(Tensor x) {
-  x = (x ^ (x >> 30)) * Word(x.builder(), 0xbf58476d1ce4e5b9);
-  x = (x ^ (x >> 27)) * Word(x.builder(), 0x94d049bb133111eb);
-  return x ^ (x >> 31);
-}
-
-// Each node has a stream of its own, so what one draws does not depend on whether others run.
-Tensor DrawKey(NodeView& node) {
-  Builder& builder = node.builder();
-  uint64_t stream = 0;
-  for (const unsigned char letter : builder.location().node) stream = stream * 257 + letter;
-  const std::optional<Atom> seed = node.FindAttribute("seed", Atom::Kind::kScalar);
-  const Atoms arguments = {Atom::Scalar(stream),
-                           seed ? Atom::Scalar(std::bit_cast<int64_t>(seed->real())) : Atom()};
-  const Atom key =
-      node.Call("call_packed", {Atom::String(builtin_name::kRandomKey), Atom::Tuple(arguments),
-                                Atom::OfType(Type::Tensor(DType::kUInt64, {2}))});
-  const auto word = [&](int position) {
-    return Tensor(builder, SliceAt(builder, key, 0, position));
-  };
-  return Mixed(Mixed(word(0)) + word(1));
-}
-
-// Values of float64 between 0 and 1, and equal to neither.
 Tensor Uniform(NodeView& node, const Exprs& shape) {
-  Builder& builder = node.builder();
-  const Exprs sizes = RequireSizes(builder, shape);
-  const Tensor counters = Positions(builder, Product(sizes)).As(DType::kUInt64) + 1;
-  const Tensor start = DrawKey(node);
-  const Tensor bits = Mixed(counters * Word(builder, 0x9e3779b97f4a7c15) + start) >> 12;
-  return ((bits.As(DType::kFloat64) + 0.5) * 0x1p-52).Reshaped(sizes);
+  return UniformNumbers(node.builder(), shape, OptionalFloat(node, "seed"));
 }
 
 Tensor ScaledUniform(NodeView& node, const Exprs& shape) {
@@ -55,11 +17,9 @@ Tensor ScaledUniform(NodeView& node, const Exprs& shape) {
   return Uniform(node, shape) * (node.Float("high", 1) - low) + low;
 }
 
-// The Box-Muller transform.
 Tensor Normal(NodeView& node, const Exprs& shape) {
-  const Tensor radii = (Uniform(node, shape).Apply("log") * -2).Apply("sqrt");
-  const Tensor angles = Uniform(node, shape) * (2 * std::numbers::pi);
-  return radii * angles.Apply("cos") * node.Float("scale", 1) + node.Float("mean", 0);
+  const Tensor standard = NormalNumbers(node.builder(), shape, OptionalFloat(node, "seed"));
+  return standard * node.Float("scale", 1) + node.Float("mean", 0);
 }
 
 DType ResultDType(NodeView& node, DType fallback) {

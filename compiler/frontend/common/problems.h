@@ -1,7 +1,7 @@
 // Gathers what is wrong with a model, or unsupported in it, so that one error can list it all.
 
-#ifndef LIMBER_COMPILER_FRONTEND_ONNX_FILE_PROBLEMS_H_
-#define LIMBER_COMPILER_FRONTEND_ONNX_FILE_PROBLEMS_H_
+#ifndef LIMBER_COMPILER_FRONTEND_COMMON_PROBLEMS_H_
+#define LIMBER_COMPILER_FRONTEND_COMMON_PROBLEMS_H_
 
 #include <map>
 #include <string>
@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 
 class Problems {
  public:
@@ -28,6 +28,6 @@ class Problems {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> places_;
 };
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler
 
-#endif  // LIMBER_COMPILER_FRONTEND_ONNX_FILE_PROBLEMS_H_
+#endif  // LIMBER_COMPILER_FRONTEND_COMMON_PROBLEMS_H_

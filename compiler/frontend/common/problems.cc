@@ -1,13 +1,13 @@
 // The wording of the importer's one error.
 
-#include "compiler/frontend/onnx/file/problems.h"
+#include "compiler/frontend/common/problems.h"
 
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 #include "compiler/ir/error.h"
 
-namespace limber::compiler::onnx {
+namespace limber::compiler {
 namespace {
 
 constexpr ptrdiff_t kNamesPerLine = 5;
@@ -47,4 +47,4 @@ void Problems::ThrowIfAny() const {
   Fail(text);
 }
 
-}  // namespace limber::compiler::onnx
+}  // namespace limber::compiler

@@ -57,7 +57,9 @@ class Recommender(torch.nn.Module):
     def forward(self, numbers: Any, items: Any, offsets: Any) -> Any:
         dense = self.bottom(numbers)
         rows = torch.stack([dense, *(bag(items[i], offsets) for i, bag in enumerate(self.bags))], 1)
-        return self.top(torch.cat([dense, (rows @ rows.mT).flatten(1) / 64], 1)).sigmoid()
+        return self.top(
+            torch.cat([dense, (rows @ rows.transpose(1, 2)).flatten(1) / 64], 1)
+        ).sigmoid()
 
 
 class Tagger(torch.nn.Module):

@@ -1,4 +1,4 @@
-"""Published models, exported once with dynamic sizes, against eager PyTorch: `./dev test --torch`."""
+"""Published models, exported once with dynamic sizes, against eager PyTorch."""
 
 import pytest
 import torch

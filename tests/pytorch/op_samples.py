@@ -102,9 +102,9 @@ def check(function, sample):
     try:
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4, equal_nan=True)
     except (AssertionError, TypeError) as error:
-        if "not close" in str(error) or "not equal" in str(error):
-            if has_open_values(program):
-                return Outcome.UNCHECKED, ""
+        is_about_values = "not close" in str(error) or "not equal" in str(error)
+        if is_about_values and has_open_values(program):
+            return Outcome.UNCHECKED, ""
         return Outcome.WRONG, str(error)
     return Outcome.RIGHT, ""
 

@@ -1,4 +1,4 @@
-"""PyTorch models: what `limber.compile` makes of an exported program, and torch.compile's backend."""
+"""What `limber.compile` makes of a PyTorch model, and the backend of torch.compile."""
 
 from limber.pytorch._model import Model
 

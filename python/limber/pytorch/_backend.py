@@ -83,7 +83,7 @@ def self_contained(graph: GraphModule) -> GraphModule:
 def varying_sizes(example: Any) -> Any:
     if not isinstance(example, torch.Tensor):
         return Dim.AUTO if isinstance(example, torch.SymInt) else None
-    return [Dim.AUTO if isinstance(size, torch.SymInt) else None for size in example.shape]
+    return [Dim.AUTO if isinstance(size, torch.SymInt) else Dim.STATIC for size in example.shape]
 
 
 class CompiledGraph:

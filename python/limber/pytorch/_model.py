@@ -87,9 +87,9 @@ class Model:
         ordered = {name: kwargs[name] for name in self._keywords if name in kwargs} | kwargs
         leaves, structure = pytree.tree_flatten((args, ordered))
         if structure != self._arguments:
+            wanted, got = map(pytree.treespec_pprint, (self._arguments, structure))
             raise InvalidArgumentError(
-                f"the model was exported for the arguments {pytree.treespec_pprint(self._arguments)}"
-                f", but got {pytree.treespec_pprint(structure)}"
+                f"the model was exported for the arguments {wanted}, but got {got}"
             )
         for position, value in self._fixed.items():
             if repr(leaves[position]) != repr(value):

@@ -1,5 +1,8 @@
 """torch.compile(model, backend="limber")."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -133,6 +136,15 @@ def test_inference_mode_and_options():
         model, x = nn.Sequential(nn.Linear(256, 256)), torch.randn(3, 256)
         result = torch.compile(model, backend="limber", options={"quantize": "int8"})(x)
         assert 1e-5 < (result - model(x)).abs().max() < 0.05
+
+
+def test_the_manual(tmp_path, monkeypatch, capsys):
+    text = (Path(__file__).parents[2] / "docs/pytorch.md").read_text(encoding="utf-8")
+    code = "".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"\)  # (.*)", code)
+    assert limber.load("model.lmb")["main"](np.ones((3, 8), "float32")).shape == (3, 4)
 
 
 def test_errors_name_the_module():

@@ -201,6 +201,19 @@ def test_changed_buffers_and_inputs_keep_their_values(tmp_path):
     assert main(ones, main(ones)[1])[0].numpy().tolist() == [10, 30, 30]
 
 
+def test_updates_in_place_reach_every_view():
+    def function(x):
+        alone = (x * 2).relu_().add_(1)
+        base = x + 1
+        base[0].mul_(3)
+        kept = x - 1
+        nn.functional.dropout(kept, training=False).abs_()
+        return alone, base, kept
+
+    agrees(function, [torch.randn(3, 2)])
+    agrees(lambda x: (x * 2).relu_().add_(x), [torch.randn(3, 2)])
+
+
 def test_results_and_weights_share_no_memory_with_the_callers():
     class Copies(nn.Module):
         def __init__(self):

@@ -1,6 +1,8 @@
 // Bags of embeddings, which are combined as they are read.
 
-#include "compiler/ops/common/loops.h"
+#include "compiler/ops/nn/embedding_bag.h"
+
+#include "compiler/ir/loop/traverse.h"
 #include "compiler/ops/common/support.h"
 #include "compiler/ops/families.h"
 #include "compiler/ops/tensor/indexing.h"
@@ -8,9 +10,8 @@
 namespace limber::compiler {
 namespace {
 
-enum BagArgument : uint8_t { kTable, kIndices, kBounds, kCombiner, kFactors, kSkipped };
-
 Type InferBags(Builder& builder, const Atoms& arguments) {
+  using enum BagLoops::Argument;
   const Atom& table = arguments[kTable];
   RequireFloat(table);
   if (table.rank() != 2) Fail("the table must be a matrix");
@@ -31,10 +32,20 @@ Type InferBags(Builder& builder, const Atoms& arguments) {
 }
 
 Body BagsBody(const Loops& loops) {
+  const auto along_row = [&](const Expr& column, const Store& store) {
+    return Body{{For{column, loops.result->shape[1], {{store}}}}};
+  };
+  const Expr bag = Symbol("bag");
+  const BagLoops plain = {loops, along_row, [](const Expr&) { return Body(); }};
+  return {{For{bag, loops.result->shape[0], plain.Combine(bag)}}};
+}
+
+}  // namespace
+
+Body BagLoops::Combine(const Expr& bag) const {
   const Atoms& arguments = loops.arguments;
   const std::string& combiner = arguments[kCombiner].text();
   const DType dtype = loops.result->dtype;
-  const Expr bag = Symbol("bag");
   const Expr member = Symbol("member");
   const Expr begin = Variable("begin", DType::kInt64);
   const Expr end = Variable("end", DType::kInt64);
@@ -43,21 +54,22 @@ Body BagsBody(const Loops& loops) {
   const auto update = [&](absl::FunctionRef<Expr(const Expr& old, const Expr& column)> value) {
     const Expr column = Symbol("column");
     const Expr target = Load(loops.result, {bag, column});
-    return Stmt{For{column, loops.result->shape[1], {{Store{target, value(target, column)}}}}};
+    return along_row(column, {target, value(target, column)});
   };
 
-  Body add = {update([&](const Expr& old, const Expr& column) {
-                Expr term = loops.read(arguments[kTable], {row, column});
-                if (!arguments[kFactors].IsNone())
-                  term = term * loops.read(arguments[kFactors], {begin + member});
-                return combiner == "max" ? Select(Equal(count, 0), term, Max(old, term))
-                                         : old + term;
-              }),
-              {Store{count, count + 1}}};
-  if (!arguments[kSkipped].IsNone())
-    add = {{If{NotEqual(row, IndexValue(arguments[kSkipped].scalar())), std::move(add)}}};
+  Body add = update([&](const Expr& old, const Expr& column) {
+    Expr term = loops.read(arguments[kTable], {row, column});
+    if (!arguments[kFactors].IsNone())
+      term = term * loops.read(arguments[kFactors], {begin + member});
+    return combiner == "max" ? Select(Equal(count, 0), term, Max(old, term)) : old + term;
+  });
+  add.push_back({Store{count, count + 1}});
   const Expr index = loops.read(arguments[kIndices], {begin + member});
-  add.insert(add.begin(), {Let{row, CheckedPosition(arguments[kTable], 0, index, "fast")}});
+  Body step = before_index(begin + member);
+  step.push_back({Let{row, CheckedPosition(arguments[kTable], 0, index, "fast")}});
+  const Atom& skipped = arguments[kSkipped];
+  Append(step,
+         skipped.IsNone() ? add : Body{{If{NotEqual(row, IndexValue(skipped.scalar())), add}}});
 
   const auto bound = [&](const Expr& position) {
     return Cast(DType::kInt64, loops.read(arguments[kBounds], {position}));
@@ -68,16 +80,15 @@ Body BagsBody(const Loops& loops) {
                {Let{end, bound(bag + 1)}},
                {Assert{is_in_order, begin, end, "a bag from {0} to {1} is not within the indices"}},
                {Allocate{count->buffer}},
-               {Store{count, 0}},
-               update([&](const Expr&, const Expr&) { return Real(dtype, 0); }),
-               {For{member, end - begin, std::move(add)}}};
-  if (combiner == "mean")
-    body.push_back(
-        update([&](const Expr& old, const Expr&) { return old / Cast(dtype, Max(count, 1)); }));
-  return {{For{bag, loops.result->shape[0], std::move(body)}}};
+               {Store{count, 0}}};
+  Append(body, update([&](const Expr&, const Expr&) { return Real(dtype, 0); }));
+  body.push_back({For{member, end - begin, std::move(step)}});
+  const auto divide = [&](const Expr& old, const Expr&) {
+    return old / Cast(dtype, Max(count, 1));
+  };
+  if (combiner == "mean") Append(body, update(divide));
+  return body;
 }
-
-}  // namespace
 
 Operators EmbeddingBagOperators() {
   return {{.name = "nn.embedding_bag",

@@ -61,25 +61,33 @@ Atom RmsNorm(Builder& builder, const Atoms& arguments) {
   return Affine(builder, y, arguments, axes, Atom::Bool(false), Atom::Bool(true));
 }
 
+// The means are taken for each channel, and then over each group. So the data keeps its shape, and
+// can keep its layout.
 Atom GroupNorm(Builder& builder, const Atoms& arguments) {
-  const Atom& data = arguments[0];
+  const Atom x = WideFloats(builder, arguments[0]);
   const int64_t groups = arguments[3].integer();
   if (groups < 1) Fail("num_groups is ", groups, ", but must be at least 1");
-  const int channel = NormalizeAxis(arguments[4].integer(), data.rank());
-  Exprs grouped = data.shape();
-  builder.Require(Equal(FloorModulo(grouped[channel], groups), 0),
-                  "{0} channels do not divide into {1} groups", grouped[channel], groups);
-  grouped[channel] = FloorDivide(grouped[channel], groups);
-  grouped.insert(grouped.begin() + channel, groups);
-  std::vector<int64_t> axes = {channel + 1};
-  for (const int axis : NormalizeAxes(arguments[5], data.rank())) {
-    if (axis == channel) Fail("axes must not include the channel axis, ", channel);
-    axes.push_back(axis < channel ? axis : axis + 1);
-  }
-  const Atom x = WideFloats(builder, Reshape(builder, data, grouped));
-  const Atom y = Standardized(builder, x, Atom::Integers(axes), arguments[6]);
-  return Affine(builder, Reshape(builder, y, data.shape()), arguments, Atom::Integers({channel}),
-                arguments[7], arguments[8]);
+  const int channel = NormalizeAxis(arguments[4].integer(), x.rank());
+  const Expr channels = x.shape()[channel];
+  builder.Require(Equal(FloorModulo(channels, groups), 0),
+                  "{0} channels do not divide into {1} groups", channels, groups);
+  const Atom& axes = arguments[5];
+  if (HasAxis(NormalizeAxes(axes, x.rank()), channel))
+    Fail("axes must not include the channel axis, ", channel);
+  const auto over_groups = [&](const Atom& means) {
+    Exprs grouped = means.shape();
+    grouped[channel] = builder.analyzer().Simplify(FloorDivide(channels, groups));
+    if (grouped[channel].IsLiteral(1)) return means;
+    grouped.insert(grouped.begin() + channel, groups);
+    const Atom shared =
+        MeanOf(builder, Reshape(builder, means, grouped), Atom::Scalar(channel + 1));
+    return Reshape(builder, builder.Call("broadcast_to", {shared, Atom::Shape(grouped)}),
+                   means.shape());
+  };
+  const Atom centred = builder.Call("subtract", {x, over_groups(MeanOf(builder, x, axes))});
+  const Atom y =
+      OverRoot(builder, centred, over_groups(MeanSquare(builder, centred, axes)), arguments[6]);
+  return Affine(builder, y, arguments, Atom::Integers({channel}), arguments[7], arguments[8]);
 }
 
 // `moving`, brought toward `current` by the share `momentum`.

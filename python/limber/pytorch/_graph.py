@@ -20,7 +20,7 @@ from torch.utils._sympy.numbers import int_oo
 
 from limber._errors import CompileError
 from limber.pytorch._decompose import is_mutable
-from limber.pytorch._nodes import NUMBERS, Writer, wrapped_graph
+from limber.pytorch._nodes import NUMBERS, Writer, out_of_place, wrapped_graph
 from limber.pytorch._terms import Term, expression_of, from_guard
 
 
@@ -49,7 +49,9 @@ def changes_memory(node: Node) -> bool:
         return False
     given = dict(zip((x.name for x in node.target._schema.arguments), node.args, strict=False))
     is_learning = given.get("training") or given.get("use_input_stats")
-    return is_mutable(node) or bool(is_learning and given.get("running_mean"))
+    return (is_mutable(node) and not out_of_place(node)) or bool(
+        is_learning and given.get("running_mean")
+    )
 
 
 def without_mutation(program: ExportedProgram) -> ExportedProgram:

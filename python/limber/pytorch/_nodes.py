@@ -11,7 +11,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from limber import _native
-from limber.pytorch._decompose import decompose
+from limber.pytorch._decompose import decompose, is_mutable
 from limber.pytorch._terms import Term, expression_of, from_sympy
 
 aten = torch.ops.aten
@@ -25,6 +25,16 @@ SAME_AS_IN_ATEN = {
     *("abs", "add", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "ceil", "clone"),
     *("div", "eq", "floor", "fmod", "ge", "gt", "isfinite", "le", "lt", "maximum", "minimum"),
     *("mul", "ne", "neg", "pow", "reciprocal", "remainder", "round", "sub"),
+}
+LAYERS = {
+    "batch_norm",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "group_norm",
+    "layer_norm",
+    "linear",
+    "matmul",
 }
 WITHOUT_EFFECT = {aten._assert_tensor_metadata.default, aten._print.default}
 NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
@@ -48,6 +58,32 @@ def operation_of(target: Any) -> str:
 
 def has_converter(operation: str) -> bool:
     return not known_operators().isdisjoint([operation, operation.rpartition(".")[0]])
+
+
+def is_in_place(node: Node) -> bool:
+    is_pointwise = is_mutable(node) and torch.Tag.pointwise in node.target.tags
+    return is_pointwise and node.target._opname.endswith("_")
+
+
+def has_own_memory(node: Node) -> bool:
+    """Whether it is no view. A composite operator may return its input without saying so."""
+    while is_in_place(node) and len(node.args[0].users) == 1:
+        node = node.args[0]
+    if not isinstance(target := node.target, torch._ops.OpOverload):
+        return False
+    is_view = any(result.alias_info for result in target._schema.returns)
+    is_plain = torch.Tag.pointwise in target.tags and not is_view and not target._can_decompose()
+    return is_plain or target._opname in LAYERS
+
+
+def out_of_place(node: Node) -> str | None:
+    """For an update in place that nothing else can see, as in `relu_`: the operation without it."""
+    if not is_in_place(node):
+        return None
+    operation = operation_of(node.target).replace("_.", ".")
+    updated = node.args[0]
+    is_unseen = len(updated.users) == 1 and has_own_memory(updated)
+    return operation if is_unseen and has_converter(operation) else None
 
 
 def wrapped_graph(node: Node) -> int | None:
@@ -186,7 +222,7 @@ class Writer:
     def _node(self, node: Node) -> dict[str, Any]:
         written = {
             "name": node.name,
-            "operation": (operation := operation_of(node.target)),
+            "operation": (operation := out_of_place(node) or operation_of(node.target)),
             "results": self._results(node),
             "stack": stack_of(node),
             "layer": layer_of(node),

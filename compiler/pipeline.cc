@@ -320,6 +320,9 @@ absl::StatusOr<Compiled> CompileForEach(Source& source, const CompileOptions& op
     CompileOptions own = options;
     if (!own.dump_ir_directory.empty()) own.dump_ir_directory += "/" + target.name;
     LIMBER_ASSIGN_OR_RETURN(Compiled compiled, Compilation(copy, own, target).Compile());
+    // Extensions that the program does not use have been dropped, so it may repeat an earlier one.
+    const auto features = [](const vm::Executable& program) { return program.target.features; };
+    if (std::ranges::count(programs, features(compiled.executable), features) > 0) continue;
     for (Value& constant : programs.emplace_back(std::move(compiled.executable)).constants) {
       if (!constant.is_tensor()) continue;
       const std::string_view bytes(static_cast<const char*>(constant.data()), constant.byte_size());

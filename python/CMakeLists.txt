@@ -1,5 +1,9 @@
 # The extension module. In a build folder, python/limber is a package that can be imported.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "The extension needs Python 3.10 or later, with its headers. For Debian's or "
+                      "Ubuntu's own Python, run: apt-get install python3-dev")
+endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -33,7 +37,7 @@ file(WRITE ${information}/entry_points.txt
 
 # What `limber chat` becomes in a build folder.
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/limber-chat CONTENT "#!/bin/sh
-PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -P -m limber chat \"$@\"
+PYTHONSAFEPATH=1 PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -m limber chat \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # In a wheel, the package's folder is the prefix of the whole installation.

@@ -109,10 +109,43 @@ def test_state_and_graph_breaks(modules):
     assert len(modules()) <= 3
 
 
-def test_python_numbers_may_change():
+def test_views_stay_views_across_a_graph_break():
+    def function(cache, x):
+        row, turned = cache[1], (x * 2).t()
+        del cache
+        torch._dynamo.graph_break()
+        row.copy_(x[0])
+        return turned.t().view(-1), turned[0]
+
+    x, cache = torch.randn(3, 4), torch.zeros(2, 4)
+    whole, part = torch.compile(function, backend="limber")(cache, x)
+    assert_close(cache[1], x[0])
+    part.zero_()
+    assert_close(whole, (x * torch.tensor([0, 2, 2, 2])).view(-1))
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_fused_layers(norm_first):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, norm_first=norm_first).eval()
+    x, padding = torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [3]])
+
+    def function(x):
+        return layer(x, src_key_padding_mask=padding), layer.self_attn(x, x, x, padding)
+
+    assert_close(torch.compile(function, backend="limber", fullgraph=True)(x), function(x))
+
+
+def test_channels_last():
+    layer = nn.Conv2d(4, 8, 3, 2).to(memory_format=torch.channels_last)
+    x = torch.randn(2, 4, 9, 11).to(memory_format=torch.channels_last)
+    assert_close(torch.compile(layer, backend="limber")(x), layer(x), check_stride=True)
+
+
+def test_python_numbers_may_change(modules):
     fast = torch.compile(lambda x, scale, count: (x * scale)[:count], backend="limber")
     for scale, count in (0.5, 2), (1.5, 3), (2.5, 4), (3.5, 2):
         assert fast(torch.ones(5), scale, count).tolist() == [scale] * count
+    assert len(modules()) == 2
 
 
 def test_it_never_falls_back():

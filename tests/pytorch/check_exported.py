@@ -254,6 +254,35 @@ def test_other_floats(dtype):
     assert_close(limber.compile(export(model, (x,)))(x), model(x), atol=0.03, rtol=0.03)
 
 
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+@pytest.mark.parametrize("factor", [0.7, 1.1, 2, 2.3])
+def test_resizing_by_a_factor(mode, factor):
+    sizes = (20, 21), (8, 3), (3, 130)
+    resize = lambda x: nn.functional.interpolate(x, scale_factor=factor, mode=mode)  # noqa: E731
+    agrees(resize, *([torch.randn(2, 2, *size)] for size in sizes))
+
+
+def test_promotion():
+    def function(whole, half, large):
+        both = (whole + 0).logical_and_(whole.flip(0))
+        return both, half * large[0], (half * 1).mul_(large), large.view(torch.int32)
+
+    agrees(function, [torch.tensor([1, 2]), torch.tensor([1e-3, 0.5]).half(), torch.full([2], 1e5)])
+
+
+def test_an_input_that_changes_may_not_overlap_another():
+    x = torch.zeros(4)
+    fast = compiled(lambda x, y: (x.add_(1), y * 1), torch.zeros(3), torch.zeros(3))
+    with pytest.raises(limber.InvalidArgumentError, match="overlaps"):
+        fast(x[1:], x[:3])
+
+
+def test_a_spectrogram_of_any_length():
+    window = torch.hann_window(24)
+    spectrogram = lambda x: x.stft(32, 8, 24, window, return_complex=True).abs()  # noqa: E731
+    agrees(spectrogram, [torch.randn(2, 100)], [torch.randn(1, 333)])
+
+
 def test_complex_numbers():
     def function(x):
         turns = torch.polar(torch.ones(4), torch.arange(4.0))

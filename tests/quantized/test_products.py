@@ -24,7 +24,11 @@ TARGETS = [
     "aarch64+dotprod",
     "aarch64+dotprod+i8mm",
 ]
-SEEDS = range(int(os.environ.get("LIMBER_PRODUCTS", 12)))
+SEEDS = range(int(os.environ.get("LIMBER_PRODUCTS", 18)))
+
+
+def target_of(seed):
+    return TARGETS[seed % len(TARGETS)]
 
 
 class Program:
@@ -122,7 +126,7 @@ def test_products_of_bytes(seed, tmp_path):
     depth, columns = program.choose((64, 70), (132, 64), (67, 33), (1601, 17), (3100, 8))
     x = quantized_data(program, ("n", depth))
     weights = quantized_weights(program, (depth, columns), (columns,))
-    program.check(f"R.matmul({x}, {weights})", tmp_path, TARGETS[seed % 6], [0, 1, 7])
+    program.check(f"R.matmul({x}, {weights})", tmp_path, target_of(seed), [0, 1, 7])
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -133,7 +137,7 @@ def test_convolutions_of_bytes(seed, tmp_path):
     weights = quantized_weights(program, (20, inputs // groups, taps, taps), (20, 1, 1, 1))
     stride, dilation = program.choose((1, 1), (2, 1), (1, 2))
     attributes = f"{stride}, {program.choose(taps - 1, (taps, 2, 1, taps))}, {dilation}, {groups}"
-    program.check(f"R.nn.conv2d({x}, {weights}, {attributes})", tmp_path, TARGETS[seed % 6], [2])
+    program.check(f"R.nn.conv2d({x}, {weights}, {attributes})", tmp_path, target_of(seed), [2])
 
 
 @pytest.mark.parametrize("has_integer_data", [False, True])
@@ -154,7 +158,7 @@ def test_products_of_blocks(seed, has_integer_data, tmp_path):
         small = lambda shape: program.random.integers(-4, 5, shape).astype("float32")  # noqa: E731
         x = program.input(("n", size * count), "float32", small)
     result = f"R.matmul({x}, R.permute_dims({weights}))"
-    program.check(result, tmp_path, TARGETS[seed % 6], [1, 7])
+    program.check(result, tmp_path, target_of(seed), [1, 7])
 
 
 @pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4+avx512vnni"])

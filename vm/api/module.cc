@@ -81,9 +81,9 @@ std::string Module::Summary() const {
       absl::StrFormat("%scode       %s\n", vm::Summarize(program_->executable()), origin);
   const vm::Executable& whole = program_->whole();
   if (whole.alternatives.empty()) return text;
-  text += "targets    " + whole.target.name;
+  text += "targets    " + vm::FullName(whole.target);
   for (const vm::Executable& alternative : whole.alternatives)
-    text += ", " + alternative.target.name;
+    text += ", " + vm::FullName(alternative.target);
   return text + "\n";
 }
 

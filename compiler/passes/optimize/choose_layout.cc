@@ -16,6 +16,7 @@ namespace limber::compiler {
 namespace {
 
 constexpr double kMostPadding = 1 << 16;
+constexpr int kSharedVectorBytes = 32;
 
 // A product's data in the dtype that the microkernel reads, and the panels that go with it.
 struct Operands {
@@ -72,8 +73,10 @@ std::optional<Atom> PackProduct(Builder& builder, const Binding& binding,
     return std::nullopt;
   }
   const Exprs& shape = binding.variable.shape();
+  // Targets that share their weights must agree on what is too narrow to pack.
+  const int vector_bytes = target.shares_panels ? kSharedVectorBytes : target.vector_bytes;
   if (!std::equal(shape.begin(), shape.end() - 1, x.shape().begin()) ||
-      shape.back().AsInteger() < target.vector_bytes / ByteSize(Widened(dtype))) {
+      shape.back().AsInteger() < vector_bytes / ByteSize(Widened(dtype))) {
     return std::nullopt;
   }
   const Expr depth = weights.size(-2);

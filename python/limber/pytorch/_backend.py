@@ -1,7 +1,5 @@
 """The backend of torch.compile. It exports each graph that it is given, and compiles that."""
 
-import copy
-import re
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,15 +9,14 @@ from torch._dynamo import pgo
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.export import Dim
-from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import guard_float
+from torch.fx import GraphModule
 
 from limber import _native
 from limber._compiler import make_options
 from limber._errors import Error, InvalidArgumentError
 from limber.pytorch._graph import describe
 from limber.pytorch._model import FlatCall, compile_description
-from limber.pytorch._terms import expression_of
+from limber.pytorch._tracing import self_contained, split_off_views
 from limber.pytorch._weights import Contents, watch
 
 
@@ -56,30 +53,6 @@ def trace_again_if_static(graph: GraphModule, examples: Sequence[Any]) -> None:
         raise TensorifyScalarRestartAnalysis
 
 
-def self_contained(graph: GraphModule) -> GraphModule:
-    """A copy that reads sizes from its tensors, and has Python's floats as constants."""
-    copied = GraphModule(graph, copy.deepcopy(graph.graph))
-    inputs = copied.graph.find_nodes(op="placeholder")
-    sizes: dict[Any, tuple[Node, int]] = {}
-    for node in inputs:
-        for axis, size in enumerate(getattr(node.meta["example_value"], "shape", [])):
-            sizes.setdefault(expression_of(size), (node, axis))
-    for node in list(copied.graph.nodes):
-        value = node.meta.get("example_value")
-        if node in inputs and isinstance(value, torch.SymInt) and expression_of(value) in sizes:
-            with copied.graph.inserting_after(inputs[-1]):
-                size = copied.graph.call_method("size", sizes[expression_of(value)])
-            node.replace_all_uses_with(size)
-        elif isinstance(value, torch.SymFloat) and node.target == "item" and value.node.has_hint():
-            node.replace_all_uses_with(guard_float(value))
-            copied.graph.erase_node(node)
-        for key, (path, kind) in node.meta.get("nn_module_stack", {}).items():
-            own = re.sub(r"^\w+\['\w+'\]\.?|_modules", "", path)
-            node.meta["nn_module_stack"][key] = ".".join(re.findall(r"\w+", own)), kind
-    copied.recompile()
-    return copied
-
-
 def varying_sizes(example: Any) -> Any:
     if not isinstance(example, torch.Tensor):
         return Dim.AUTO if isinstance(example, torch.SymInt) else None
@@ -92,6 +65,7 @@ class CompiledGraph:
     def __init__(self, graph: GraphModule, examples: Sequence[Any], options: Any) -> None:
         inputs = graph.graph.find_nodes(op="placeholder")
         self.graph = self_contained(graph)
+        self.views = split_off_views(self.graph)
         self.sizes = tuple(varying_sizes(node.meta["example_value"]) for node in inputs)
         self.weights = [position for position, x in enumerate(examples) if is_weight(x)]
         self.options = options
@@ -102,8 +76,8 @@ class CompiledGraph:
     def __call__(self, *args: Any) -> Any:
         call = self.calls.get(self.key_for(args)) or self.compile(args)
         if torch.is_grad_enabled():
-            return InferenceOnly.apply(lambda: tuple(call(args)), *args)
-        return call(args)
+            return self.views.forward(InferenceOnly.apply(lambda: tuple(call(args)), *args), *args)
+        return self.views.forward(call(args), *args)
 
     def key_for(self, args: Sequence[Any]) -> tuple[tuple[Contents | None, int], ...]:
         return tuple((watch(args[i]), args[i].storage_offset()) for i in self.weights)
@@ -113,7 +87,9 @@ class CompiledGraph:
             self.forget_old_weights(args)
             frozen = {i: args[i] for i in self.weights if watch(args[i])}
             if self.program is None:
-                self.program = torch.export.export(self.graph, args, dynamic_shapes=self.sizes)
+                # PyTorch cannot trace updates of inputs that overlap. A call refuses those.
+                apart = [x.clone() if torch.is_tensor(x) and not is_weight(x) else x for x in args]
+                self.program = torch.export.export(self.graph, (*apart,), dynamic_shapes=self.sizes)
             description = describe(self.program, frozen)
             module = compile_description(description, self.options, _native.ModuleCache(None))
             self.weights = [i for i in self.weights if i not in description.inputs]

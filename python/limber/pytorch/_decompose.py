@@ -11,9 +11,9 @@ from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
-from limber.pytorch._formulas import matrices, special, tensors
+from limber.pytorch._formulas import layers, matrices, special, tensors
 
-OWN = tensors.FORMULAS | special.FORMULAS | matrices.FORMULAS
+OWN = tensors.FORMULAS | special.FORMULAS | matrices.FORMULAS | layers.FORMULAS
 DETACH = torch.ops.aten.detach_.default  # It changes no element.
 
 

@@ -59,7 +59,10 @@ def without_mutation(program: ExportedProgram) -> ExportedProgram:
         part.graph for part in program.graph_module.modules() if isinstance(part, GraphModule)
     ]
     if any(changes_memory(node) for graph in graphs for node in graph.nodes):
-        return program.run_decompositions({})
+        try:
+            return program.run_decompositions({})
+        except (AssertionError, RuntimeError) as error:
+            raise CompileError(f"PyTorch cannot remove the updates in place: {error}") from error
     return program
 
 
@@ -181,7 +184,8 @@ class Describer:
                     term = writer.term(formula)
                 else:
                     label = labels.get(place, "")
-                    hint = label if label.isidentifier() else f"{name}_dim{axis}"
+                    own = f"{name}_value" if place == source else f"{name}_dim{axis}"
+                    hint = label if label.isidentifier() else own
                     term = {"symbol": writer.new_name(hint)}
                     if formula.is_Symbol:
                         writer.symbols[formula] = term
@@ -219,7 +223,7 @@ class Describer:
         return re.sub(r"L\['(\w+)'\]\[(\d+|'\w+')\]", respell, code)
 
     def read_guards(self, count: int) -> None:
-        """A guard on anything but sizes, such as a stride, has no bearing on the compiled model."""
+        """Guards on strides are left out: every input is read as if it were laid out as traced."""
         for code in dict.fromkeys(self.original._guards_code + self.program._guards_code):
             code = self.respelt(code)
             if not re.search(r"\.(stride|storage_offset)\(", code):

@@ -23,6 +23,25 @@ def compile_description(
         return cache.compile_torch(description.text, description.weights, options)
 
 
+def end_of(x: torch.Tensor) -> int:
+    if x.is_contiguous():
+        return int(x.const_data_ptr() + x.nbytes)
+    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    return int(x.const_data_ptr() + (last + 1) * x.itemsize)
+
+
+def overlapping(values: Sequence[Any]) -> set[int]:
+    """The positions of the tensors whose span, from first element to last, meets another's."""
+    tensors = {i: x for i, x in enumerate(values) if isinstance(x, torch.Tensor) and x.numel()}
+    found, reached, holder = set(), 0, 0
+    for start, end, i in sorted((x.const_data_ptr(), end_of(x), i) for i, x in tensors.items()):
+        if start < reached:
+            found |= {i, holder}
+        if end > reached:
+            reached, holder = end, i
+    return found
+
+
 class FlatCall:
     """Calls `main` with PyTorch's tensors and on its number of threads, and stores what changed."""
 
@@ -36,6 +55,8 @@ class FlatCall:
         layout, threads = self._layout, torch.get_num_threads()
         if threads not in self._functions:
             self._functions[threads] = self.module._with_limits(threads, 0, None)["main"]
+        if layout.changed and not overlapping(leaves).isdisjoint(layout.changed):
+            raise InvalidArgumentError("the model changes an input that overlaps another")
         given = [*(leaves[position] for position in layout.inputs), *self.state.values()]
         given = [plain(x) if isinstance(x, torch.Tensor) else x for x in given]
         returned = self._functions[threads](*given)
@@ -53,17 +74,9 @@ class FlatCall:
     def _as_torch(values: Sequence[Any], given: list[Any]) -> list[Any]:
         """The compiler drops copies, and PyTorch's users change tensors in place. So a result that
         shares memory with an input or with another result is copied after all."""
-        taken = [x for x in given if isinstance(x, torch.Tensor)]
-        results = []
-        for value in values:
-            if isinstance(value, _native.Tensor):
-                value = torch.from_dlpack(value)
-                start = value.const_data_ptr()
-                if any(-value.nbytes < start - x.const_data_ptr() < x.nbytes for x in taken):
-                    value = value.clone()
-                taken.append(value)
-            results.append(value)
-        return results
+        results = [torch.from_dlpack(x) if isinstance(x, _native.Tensor) else x for x in values]
+        shared = overlapping(results + given)
+        return [x.clone() if i in shared else x for i, x in enumerate(results)]
 
 
 class Model:

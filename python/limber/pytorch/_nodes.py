@@ -83,7 +83,9 @@ def out_of_place(node: Node) -> str | None:
     operation = operation_of(node.target).replace("_.", ".")
     updated = node.args[0]
     is_unseen = len(updated.users) == 1 and has_own_memory(updated)
-    return operation if is_unseen and has_converter(operation) else None
+    dtypes = {getattr(x.meta["val"], "dtype", torch.bool) for x in node.all_input_nodes}
+    is_uniform = dtypes <= {node.meta["val"].dtype, torch.bool}  # Or it computes in another dtype.
+    return operation if is_unseen and is_uniform and has_converter(operation) else None
 
 
 def wrapped_graph(node: Node) -> int | None:

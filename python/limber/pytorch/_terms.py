@@ -24,6 +24,8 @@ FUNCTIONS = {
     "GtE": "GreaterThan",
     "min": "Min",
     "max": "Max",
+    "sym_min": "Min",
+    "sym_max": "Max",
     "abs": "Abs",
     "float": "ToFloat",
     "sym_float": "ToFloat",

@@ -1,5 +1,5 @@
-// Elementwise operators. Operands are promoted to the result's dtype, and 16-bit floats are then
-// computed in float32.
+// Elementwise operators. Operands are promoted to the result's dtype, or to float32 if that is a
+// 16-bit float.
 
 #include <utility>
 
@@ -8,11 +8,7 @@
 namespace limber::compiler::torch {
 namespace {
 
-Tensor Promoted(NodeView& node, Key key) {
-  const DType dtype = node.dtype();
-  return node.Get(key).type().IsTensor() ? node.Input(key, dtype).Wide()
-                                         : node.Input(key, Widened(dtype));
-}
+Tensor Promoted(NodeView& node, Key key) { return node.Input(key, Widened(node.dtype())); }
 
 // Bools have no arithmetic, so they count as bytes.
 Tensor Counted(const Tensor& x) { return x.dtype() == DType::kBool ? x.As(DType::kUInt8) : x; }
@@ -162,9 +158,9 @@ Converters ElementwiseConverters() {
       {{"le"}, Comparison("less_equal")},
       {{"gt"}, Comparison("greater")},
       {{"ge"}, Comparison("greater_equal")},
-      {{"bitwise_and", "logical_and", "__and__"}, Binary("bitwise_and")},
-      {{"bitwise_or", "logical_or", "__or__"}, Binary("bitwise_or")},
-      {{"bitwise_xor", "logical_xor", "__xor__"}, Binary("bitwise_xor")},
+      {{"bitwise_and", "__and__"}, Binary("bitwise_and")},
+      {{"bitwise_or", "__or__"}, Binary("bitwise_or")},
+      {{"bitwise_xor", "__xor__"}, Binary("bitwise_xor")},
       {{"bitwise_left_shift", "__lshift__"}, Binary("left_shift")},
       {{"bitwise_right_shift", "__rshift__"}, Binary("right_shift")},
       {{"neg"}, Unary("negative")},
@@ -190,6 +186,8 @@ Converters ElementwiseConverters() {
         "log",  "log1p",  "erf",   "sin",     "cos",   "tan",   "asin",  "acos", "atan",
         "sinh", "cosh",   "tanh",  "sigmoid", "asinh", "acosh", "atanh"})
     converters.push_back({{name}, Unary(name)});
+  for (const char* name : {"logical_and", "logical_or", "logical_xor"})
+    converters.push_back({{name}, Binary(name)});
   for (const char* name : {"isnan", "isinf", "isfinite", "logical_not", "bitwise_not"})
     converters.push_back({{name}, Test(name)});
   return converters;

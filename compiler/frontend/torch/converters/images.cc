@@ -57,21 +57,33 @@ std::optional<double> GivenScale(NodeView& node, int which, int count) {
   return given.IsNone() || given.real() <= 0 ? std::nullopt : std::optional(given.real());
 }
 
+// How far apart the results lie in the data. In a small picture, PyTorch takes a factor that keeps
+// or doubles a size for exactly 1 or 2.
+Tensor NearestStep(NodeView& node, int axis, std::optional<double> factor, bool rounds_factor) {
+  constexpr int kLargestSmallPicture = 128;  // Its height plus its width.
+  const Exprs shape = node.shape();
+  const Expr from = node.Input(0).size(axis);
+  const Tensor ratio = TensorOf(node.builder(), from, DType::kFloat32) / shape[axis];
+  if (!factor) return ratio;
+  const Tensor given = node.AsTensor(Atom::Float(1 / *factor), DType::kFloat32);
+  if (!rounds_factor || shape.size() != 4) return given;
+  const Expr is_rounded = And(LessEqual(shape[2] + shape[3], kLargestSmallPicture),
+                              Or(Equal(shape[axis], from), Equal(shape[axis], 2 * from)));
+  return Where(TensorOf(node.builder(), is_rounded, DType::kBool), ratio, given);
+}
+
 // PyTorch finds the nearest element in float32, and so does this.
 Convert Nearest(double shift) {
   return [=](NodeView& node) -> Atom {
     node.Ignore({"output_size"});
     Tensor x = node.Input(0);
     for (int axis = 2; axis < x.rank(); ++axis) {
-      const Expr to = node.shape()[axis];
       const std::optional<double> factor = GivenScale(node, axis - 2, x.rank() - 2);
-      const Tensor places = Positions(node.builder(), to);
-      const Tensor step = factor ? node.AsTensor(Atom::Float(1 / *factor), DType::kFloat32)
-                                 : TensorOf(node.builder(), x.size(axis), DType::kFloat32) / to;
-      const Tensor sources = node.builder().analyzer().CanProveEqual(to, x.size(axis) * 2)
-                                 ? places / 2
-                                 : ((places.As(DType::kFloat32) + shift) * step).As(DType::kInt64);
-      x = x.Apply("take", {sources, Atom::Scalar(axis), Atom::String("clip")});
+      const Tensor places = Positions(node.builder(), node.shape()[axis]);
+      const Tensor sources = factor == 2 ? places / 2
+                                         : (places.As(DType::kFloat32) + shift) *
+                                               NearestStep(node, axis, factor, shift == 0);
+      x = x.Apply("take", {sources.As(DType::kInt64), Atom::Scalar(axis), Atom::String("clip")});
     }
     return x;
   };
@@ -80,29 +92,32 @@ Convert Nearest(double shift) {
 Convert Blended(Resampling::Method method, bool is_antialiased) {
   return [=](NodeView& node) -> Atom {
     node.Ignore({"output_size"});
-    const Tensor x = node.Input(0);
+    Tensor x = node.Input(0);
     const bool aligns_corners = node.Flag("align_corners");
     if (aligns_corners && is_antialiased) Fail("antialias with align_corners is not supported");
+    const Resampling how = {
+        .method = method,
+        .coordinates = aligns_corners ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
+        .rounding = Rounding::kFloor,
+        .cubic_slope = is_antialiased ? -0.5 : -0.75,
+        .excludes_outside = is_antialiased,
+        .is_antialiased = is_antialiased};
     const DType real = x.dtype() == DType::kFloat64 ? x.dtype() : DType::kFloat32;
-    std::vector<Stretch> stretches;
-    for (int axis = 2; axis < x.rank(); ++axis) {
+    if (IsFloat(x.dtype())) x = x.Wide();
+    // As in PyTorch, the last axis is first, and bytes are rounded after each.
+    for (int axis = x.rank() - 1; axis >= 2; --axis) {
+      const Expr from = x.size(axis);
       const Expr to = node.shape()[axis];
       const std::optional<double> factor = GivenScale(node, axis - 2, x.rank() - 2);
-      const bool is_kept = node.builder().analyzer().CanProveEqual(to, x.size(axis));
-      if (is_kept && (!factor || method == Resampling::Method::kLinear)) continue;
-      const Tensor scale = factor ? node.AsTensor(Atom::Float(*factor), real)
-                                  : TensorOf(node.builder(), to, real) / x.size(axis);
-      stretches.push_back({axis, x.size(axis), to, {scale, std::nullopt}});
+      if (!factor && node.builder().analyzer().CanProveEqual(to, from)) continue;
+      Tensor scale = factor ? node.AsTensor(Atom::Float(*factor), real)
+                            : TensorOf(node.builder(), to, real) / from;
+      // There, a linear filter ignores a factor that keeps the size.
+      if (factor && *factor < 2 && method == Resampling::Method::kLinear)
+        scale = scale.Except(TensorOf(node.builder(), Equal(to, from), DType::kBool), 1);
+      x = Resample(x, how, {{axis, from, to, {scale, std::nullopt}}});
     }
-    return Resample(
-        x,
-        {.method = method,
-         .coordinates = aligns_corners ? Coordinates::kAlignCorners : Coordinates::kHalfPixel,
-         .rounding = Rounding::kFloor,
-         .cubic_slope = is_antialiased ? -0.5 : -0.75,
-         .excludes_outside = is_antialiased,
-         .is_antialiased = is_antialiased},
-        stretches);
+    return x;
   };
 }
 

@@ -150,7 +150,8 @@ Converters LayerConverters() {
       {{"rms_norm"}, RmsNorm},
       {{"group_norm"}, GroupNorm},
       {{"batch_norm", "_native_batch_norm_legit_no_training"}, BatchNorm},
-      {{"scaled_dot_product_attention"}, ScaledAttention},
+      {{"scaled_dot_product_attention", "_scaled_dot_product_flash_attention_for_cpu"},
+       ScaledAttention},
       {{"embedding_bag", "_embedding_bag", "_embedding_bag_forward_only"}, EmbeddingBag},
   };
 }

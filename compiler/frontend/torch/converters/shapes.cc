@@ -30,6 +30,11 @@ Atom Squeeze(NodeView& node) {
   return node.Shaped(x);
 }
 
+Atom Reinterpreted(NodeView& node) {
+  return node.Input(0).Apply("memory.view",
+                             {Atom::Shape(node.shape()), Atom::OfDType(node.dtype())});
+}
+
 Atom Expand(NodeView& node) {
   node.Ignore({1, "implicit"});
   return Broadcast(node.Input(0), node.shape());
@@ -221,6 +226,7 @@ Converters ShapeConverters() {
         "prims.reshape"},
        AsDeclared,
        true},
+      {{"view.dtype"}, Reinterpreted},
       {{"squeeze"}, Squeeze, true},
       {{"expand", "expand_as", "broadcast_to"}, Expand, true},
       {{"copy"}, Copy},

@@ -1,6 +1,6 @@
 """Exports the samples of PyTorch's op_db, runs them in Limber, and compares with eager PyTorch.
 
-Run alone, it takes every sample of float32, int64 and bool, which takes about half an hour.
+Run alone, it takes every sample of float32, int64 and bool, which takes about ten minutes.
 """
 
 import argparse
@@ -26,9 +26,7 @@ CASES = {
     for dtype in DTYPES
     if dtype in op.supported_dtypes("cpu")
 }
-RANKINGS = tuple(
-    getattr(torch.return_types, x) for x in ["kthvalue", "median", "nanmedian", "topk"]
-)
+RANKINGS = {torch.argsort, torch.kthvalue, torch.median, torch.nanmedian, torch.sort, torch.topk}
 LEAST_SHARE = 0.9
 
 
@@ -70,15 +68,17 @@ def has_open_values(program):
 
 
 def breaks_ties_otherwise(x, actual, expected):
-    """Where equal elements compete, these operators may name any of them."""
-    if not isinstance(expected, RANKINGS) or not torch.equal(actual[0], expected.values):
+    """Whether the values agree, and the positions differ only among equal elements."""
+    *values, ours = pytree.tree_leaves(actual)
+    *wanted, theirs = pytree.tree_leaves(expected)
+    if not all(map(torch.equal, values, wanted)) or not (values or ours.shape == x.shape != ()):
         return False
     for axis in range(x.ndim):
-        values, indices = (y if y.ndim == x.ndim else y.unsqueeze(axis) for y in actual)
-        if all(indices.shape[i] == x.shape[i] for i in range(x.ndim) if i != axis):
-            is_distinct = indices.sort(axis).values.diff(dim=axis).all()
-            is_inside = ((indices >= 0) & (indices < x.shape[axis])).all()
-            if is_distinct and is_inside and torch.equal(x.gather(axis, indices), values):
+        first, second = (y if y.ndim == x.ndim else y.unsqueeze(axis) for y in (ours, theirs))
+        fits = all(first.shape[i] == x.shape[i] for i in range(x.ndim) if i != axis)
+        if fits and all(((y >= 0) & (y < x.shape[axis])).all() for y in (first, second)):
+            is_distinct = first.sort(axis).values.diff(dim=axis).all()
+            if is_distinct and torch.equal(x.gather(axis, first), x.gather(axis, second)):
                 return True
     return False
 
@@ -97,7 +97,8 @@ def check(function, sample):
         return Outcome.REFUSED, str(error)
     except Exception:
         return Outcome.WRONG, traceback.format_exc(-1)
-    if breaks_ties_otherwise(sample.input, actual, expected):
+    has_open_ties = function in RANKINGS and not sample.kwargs.get("stable")
+    if has_open_ties and breaks_ties_otherwise(sample.input, actual, expected):
         return Outcome.RIGHT, ""
     try:
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4, equal_nan=True)

@@ -386,6 +386,8 @@ absl::StatusOr<Compiled> Compile(Source source, const CompileOptions& options) {
 }
 
 absl::StatusOr<Source> ReadSource(const std::string& path) {
+  if (path.ends_with(".pt2"))
+    return Invalid("%s: only PyTorch reads this file; make a module with `limber compile`", path);
   if (checkpoints::IsCheckpoint(path)) return Source{.name = path, .is_checkpoint = true};
   Source source = {path};
   if (!IsOnnx(source)) {

@@ -37,7 +37,7 @@ class Case:
             return torch.export.export(model, (), self.inputs(*self.example), dynamic_shapes=shapes)
 
 
-class Recommender(torch.nn.Module):
+class Recommender(torch.nn.Module):  # type: ignore[misc]
     """Bags of several features meet a row of numbers, through the products of every pair."""
 
     def __init__(self, features: int = 8, width: int = 64) -> None:
@@ -62,7 +62,7 @@ class Recommender(torch.nn.Module):
         ).sigmoid()
 
 
-class Tagger(torch.nn.Module):
+class Tagger(torch.nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.embedding = torch.nn.Embedding(10_000, 128)

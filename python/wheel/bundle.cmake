@@ -3,7 +3,7 @@
 set(sysroot ${LIMBER_BUNDLE}/glibc/${CMAKE_SYSTEM_PROCESSOR}-conda-linux-gnu/sysroot)
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-nostdlib++ -B${sysroot}/usr/lib64 -L${sysroot}/usr/lib64 LINKER:--sysroot=${sysroot}
-                 LINKER:--as-needed LINKER:--gc-sections LINKER:--icf=safe @${LIMBER_BUNDLE}/archives.txt
+                 LINKER:--as-needed LINKER:--gc-sections @${LIMBER_BUNDLE}/archives.txt
                  -ldl -lm -lpthread -lrt)
 string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,--no-undefined")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH OFF)

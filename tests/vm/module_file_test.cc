@@ -1,6 +1,7 @@
 // Module files with real native code: round trips, the bitcode fallback, and damage.
 #include "vm/format/module_file.h"
 
+#include <gmock/gmock.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>

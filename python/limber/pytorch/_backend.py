@@ -20,7 +20,7 @@ from limber.pytorch._tracing import self_contained, split_off_views
 from limber.pytorch._weights import Contents, watch
 
 
-class InferenceOnly(torch.autograd.Function):
+class InferenceOnly(torch.autograd.Function):  # type: ignore[misc]
     """Makes results fail in backward, which would otherwise pass them over in silence."""
 
     @staticmethod

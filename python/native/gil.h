@@ -4,6 +4,7 @@
 #ifndef LIMBER_PYTHON_NATIVE_GIL_H_
 #define LIMBER_PYTHON_NATIVE_GIL_H_
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "python/native/errors.h"
@@ -53,7 +54,7 @@ auto RunWithoutGil(Work work) {
 // For a thread without the GIL to poll with. Python runs signal handlers on the main thread only,
 // so no other need take the GIL.
 inline absl::Status RunSignalHandlers() {
-  if (gettid() != getpid()) return absl::OkStatus();
+  if (syscall(SYS_gettid) != getpid()) return absl::OkStatus();
   const WithGil locked;
   return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::AbortedError("interrupted");
 }

@@ -22,5 +22,5 @@ add_dependencies(limber-server server_headers)
 target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limber_tools
                       limber_protocol absl::time Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
 optimize(limber-server 1)
-precompile(limber-server <google/protobuf/map_field_inl.h>)
+precompile(limber-server)
 install(TARGETS limber-server DESTINATION bin)

@@ -3,6 +3,7 @@
 
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/reflection.h>
+#include <google/protobuf/stubs/common.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -22,7 +23,11 @@ constexpr char kOnnxPlatform[] = "onnxruntime_onnx";
 constexpr char kOnnxBackend[] = "onnxruntime";
 
 struct FirstError : google::protobuf::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4'022'000  // conda-forge's. Debian's is older.
+  void RecordError(int line, int column, absl::string_view message) override {
+#else
   void AddError(int line, int column, const std::string& message) override {
+#endif
     if (!text.empty()) return;
     text = absl::StrFormat(
         "line %d: %s", line + 1,
@@ -41,7 +46,7 @@ void FindFields(const Message& message, inference::Use use, const std::string& p
   std::vector<const FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
   for (const FieldDescriptor* field : fields) {
-    const std::string path = prefix + field->name();
+    const std::string path = prefix + std::string(field->name());
     if (field->options().GetExtension(inference::use) == use) {
       found.insert(path);
     } else if (field->message_type() != nullptr && field->is_repeated()) {

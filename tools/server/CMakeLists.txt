@@ -21,6 +21,9 @@ add_executable(limber-server ${sources} ${stubs})
 add_dependencies(limber-server server_headers)
 target_link_libraries(limber-server PRIVATE protobuf::libprotobuf compiler limber_tools
                       limber_protocol absl::time Boost::headers simdjson::simdjson ${PROMETHEUS} PkgConfig::GRPC)
+if(absl_VERSION VERSION_GREATER 20250000) # Its release builds lack a symbol that debug code calls.
+  target_compile_definitions(limber-server PRIVATE NDEBUG)
+endif()
 optimize(limber-server 1)
 precompile(limber-server)
 install(TARGETS limber-server DESTINATION bin)

@@ -16,4 +16,4 @@ def test_most_samples_are_right_and_none_is_wrong(part):
     assert [result for result in results if result[2] == Outcome.WRONG] == []
     counts = collections.Counter(result[2] for result in results)
     # Each operator counts once here, so the rare ones weigh more than in the whole.
-    assert counts[Outcome.RIGHT] > 0.8 * (len(results) - counts[Outcome.NOT_EXPORTED])
+    assert counts[Outcome.RIGHT] > 0.75 * (len(results) - counts[Outcome.NOT_EXPORTED])

@@ -40,7 +40,7 @@ constexpr uint32_t kNoPiece = UINT32_MAX;
 // relaxed.
 enum class State : uint32_t { kIdle, kAsleep, kOffered, kWorking };
 
-struct Range {
+struct alignas(uint64_t) Range {
   uint32_t front = 0;
   uint32_t back = 0;
 };
@@ -58,7 +58,7 @@ struct Failure {
 // One thread's share. Lane 0 is the caller's.
 struct alignas(128) Lane {
   std::atomic<State> state{State::kIdle};
-  alignas(sizeof(Range)) std::atomic<Range> range{};
+  std::atomic<Range> range{};
   Failure failure;  // The lowest that this thread met.
 };
 
